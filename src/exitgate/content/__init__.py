@@ -1,0 +1,1 @@
+"""One module per shape of content, behind the interface in `editor`."""

@@ -1,0 +1,61 @@
+"""The vocabulary: where a value came from, how far it may go, and the kinds of exit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Label(StrEnum):
+    PUBLIC = "PUBLIC"
+    USER_INPUT = "USER_INPUT"
+    UNTRUSTED_EXTERNAL = "UNTRUSTED_EXTERNAL"
+    TENANT_PRIVATE = "TENANT_PRIVATE"
+    SECRET = "SECRET"
+    DERIVED = "DERIVED"
+
+
+class Sensitivity(StrEnum):
+    """In rising order; compare by `rank`."""
+
+    PUBLIC = "PUBLIC"
+    INTERNAL = "INTERNAL"
+    PII_TOKENIZED = "PII_TOKENIZED"
+    PII = "PII"
+    SECRET = "SECRET"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {level: rank for rank, level in enumerate(Sensitivity)}
+
+
+def highest(*levels: Sensitivity) -> Sensitivity:
+    return max(levels, key=_RANKS.__getitem__, default=Sensitivity.PUBLIC)
+
+
+class Sink(StrEnum):
+    MODEL = "model"
+    ANSWER = "answer"
+    FILE = "file"
+    API = "api"
+    NOTIFY = "notify"
+    UPLOAD = "upload"
+    NAVIGATE = "navigate"
+    FORM = "form"
+    STATE = "state"
+    TELEMETRY = "telemetry"
+
+
+#: The sinks that reach a third party at a destination.
+OUTWARD = frozenset({Sink.API, Sink.NOTIFY, Sink.UPLOAD, Sink.NAVIGATE, Sink.FORM})
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    """What a schema says of one field. With a `kind`, the whole field is one token."""
+
+    sens: Sensitivity = Sensitivity.PII
+    kind: str | None = None

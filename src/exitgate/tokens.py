@@ -1,0 +1,69 @@
+"""Token syntax: `[PHONE-1]`, a further spelling `[PHONE-1.2]`, a collection's `[PHONE-C1]`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SECRET = "SECRET"
+#: The kind of a token that stands for source text which itself looked like a token.
+LITERAL = "TEXT"
+KINDS = frozenset({
+    "EMAIL", "PHONE", "CARD", "IBAN", "ACCOUNT", "NATIONAL_ID", "IP", "DATE_OF_BIRTH",
+    "PERSON", "ADDRESS", SECRET, LITERAL,
+})  # fmt: skip
+KIND_NAME = re.compile(r"[A-Z][A-Z0-9_]{0,39}")
+
+# Models escape and restyle brackets, dashes and case.
+_OPEN = r"\[|\\\[|【|［|&#0{0,2}91;|&#[xX]5[bB];|&l(?:sqb|brack);|%5[bB]"
+_CLOSE = r"\]|\\\]|】|］|&#0{0,2}93;|&#[xX]5[dD];|&r(?:sqb|brack);|%5[dD]"
+_TOKEN = re.compile(
+    rf"(?:{_OPEN})(?P<kind>[A-Za-z](?:[A-Za-z0-9_]|\\_){{0,39}})"
+    r"(?:\\?[-‐‑–](?P<number>[Cc]?[1-9][0-9]{0,8})(?:\\?\.(?P<spelling>[1-9][0-9]{0,5}))?)?"
+    rf"(?:{_CLOSE})"
+)
+_UNFINISHED = re.compile(
+    rf"(?:(?:{_OPEN})(?:[A-Za-z][\w\\.‐‑–-]{{0,60}})?)?(?:\\|&[#\w]{{0,6}}|%5?)?\Z", re.ASCII
+)
+_UNFINISHED_REACH = 80
+
+
+class Mention(NamedTuple):
+    """Something shaped like a token. `token` is its plain spelling; empty for a bare `[PHONE]`."""
+
+    start: int
+    end: int
+    kind: str
+    token: str
+
+
+def spell(kind: str, number: int | str, spelling: int | str = 1) -> str:
+    return f"[{kind}-{number}]" if int(spelling) == 1 else f"[{kind}-{number}.{spelling}]"
+
+
+def may_hold_token(text: str) -> bool:
+    """A quick test that is never wrong about "no"."""
+    return "[" in text or "&" in text or "%5" in text or "【" in text or "［" in text
+
+
+def mentions(text: str) -> Iterator[Mention]:
+    """Everything shaped like a token, of any kind; the caller knows which kinds exist."""
+    for match in _TOKEN.finditer(text):
+        written, number, spelling = match.groups()
+        start = match.start()
+        if not written.isupper() and start and _ends_an_expression(text[start - 1]):
+            continue  # code, such as a[ip-1]
+        kind = written.replace("\\", "").upper()
+        token = spell(kind, number.upper(), spelling or 1) if number else ""
+        yield Mention(start, match.end(), kind, token)
+
+
+def _ends_an_expression(char: str) -> bool:
+    return char.isascii() and (char.isalnum() or char in "_)]")
+
+
+def unfinished_from(text: str) -> int:
+    """Where a token may have begun at the end of a stream's text; `len(text)` if nowhere."""
+    match = _UNFINISHED.search(text, max(0, len(text) - _UNFINISHED_REACH))
+    return match.start() if match else len(text)
