@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class ExitgateError(Exception):
@@ -87,3 +92,32 @@ class ProviderError(ExitgateError):
     def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+def hides_values(function: F) -> F:
+    """Raise our errors from here, bare: error trackers show every frame's locals, and causes."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except ExitgateError as caught:
+            error = _bare(caught)
+        del args, kwargs
+        raise error
+
+    @functools.wraps(function)
+    async def acall(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await function(*args, **kwargs)
+        except ExitgateError as caught:
+            error = _bare(caught)
+        del args, kwargs
+        raise error
+
+    return cast(F, acall if inspect.iscoroutinefunction(function) else call)
+
+
+def _bare(error: ExitgateError) -> ExitgateError:
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)

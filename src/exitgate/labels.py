@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Label(StrEnum):
@@ -53,9 +53,14 @@ class Sink(StrEnum):
 OUTWARD = frozenset({Sink.API, Sink.NOTIFY, Sink.UPLOAD, Sink.NAVIGATE, Sink.FORM})
 
 
-@dataclass(frozen=True, slots=True)
-class Tag:
+class Tag(NamedTuple):
     """What a schema says of one field. With a `kind`, the whole field is one token."""
 
     sens: Sensitivity = Sensitivity.PII
     kind: str | None = None
+
+
+class Public(str):
+    """Text declared `PUBLIC`. Anything built from it is plain text again, and so `INTERNAL`."""
+
+    __slots__ = ()

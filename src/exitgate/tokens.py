@@ -54,6 +54,8 @@ def mentions(text: str) -> Iterator[Mention]:
         start = match.start()
         if not written.isupper() and start and _ends_an_expression(text[start - 1]):
             continue  # code, such as a[ip-1]
+        if text[start] == "\\" and text[match.end() - 2] != "\\":
+            start += 1  # a backslash with no partner belongs to the text, as in a path
         kind = written.replace("\\", "").upper()
         token = spell(kind, number.upper(), spelling or 1) if number else ""
         yield Mention(start, match.end(), kind, token)

@@ -27,6 +27,7 @@ class Spot(NamedTuple):
     cue: str = ""  # the key or header above the text
     role: Role = "text"
     tag: Tag | None = None
+    record: int = -1  # which row or object it belongs to, where the shape knows
 
 
 class Edit(NamedTuple):

@@ -1,0 +1,234 @@
+"""Text inside text: JSON in a string, percent-encoded URLs, base64 and `data:` URIs.
+
+`Decoding` wraps an editor, so that every shape gets these read without knowing of them.
+"""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import mimetypes
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress, count
+from operator import attrgetter
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from exitgate.content import files, json_text
+from exitgate.content.editor import Edit, Editor, Edits, Opaque, Spot, apply
+from exitgate.content.escapes import locate
+from exitgate.content.limits import MAX_DEPTH, Where
+from exitgate.content.urls import Urls
+from exitgate.labels import Sensitivity
+
+_JSON = r"""\s*+(?:\{\s*+["']|\[\s*+[\["'{\d-]|"[^"\\\0]*+\\)"""
+_BASE64 = r"[A-Za-z0-9+/]{14}[A-Za-z0-9+/\r\n]*+={0,2}\s*+"
+_STARTS_AS_JSON = re.compile(_JSON).match
+_IS_BASE64 = re.compile(_BASE64).fullmatch
+_DATA_URI = re.compile(
+    r"data:([\w.+/-]{0,100})(?:; ?[\w.=-]{1,60}){0,4}; ?base64, ?"
+    r"((?:[\w+/-]{60,}+\r?\n[ \t]*+(?=[\w+/-]{60}|[\w+/-]*+[=\"')]|[\w+/-]++\Z))*+"
+    r"(?:[\w+/-]++|%2[BF])++(?:=|%3D){0,2})",
+    re.IGNORECASE | re.ASCII,
+)
+# Each is searched for in a whole batch at once, and starts with a literal, which `re` finds fast.
+_SIGNS = (
+    re.compile(rf"\0(?:{_JSON}|{_BASE64}(?=\0))"),
+    re.compile(r"%[0-9a-fA-F]{2}[^\0]*+"),
+    re.compile(r"://[^\0]*+"),
+    re.compile(r"; ?(?i:base64),[^\0]*+"),
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+class _Batch(NamedTuple):
+    texts: Sequence[str]
+    spots: Sequence[Spot]
+    back: Callable[[Edits], Edits]
+
+
+class _Opened(NamedTuple):
+    """One piece, decoded into pieces of its own; `back` turns their edits into edits of it."""
+
+    texts: Sequence[str]
+    spots: Sequence[Spot]
+    back: Callable[[Edits], list[Edit]]
+
+
+class Decoding:
+    """Make one for each check: the files that it finds share one account of limits."""
+
+    def __init__(self, editor: Editor, where: Where | None = None) -> None:
+        self._editor = editor
+        self._where = where or Where()
+
+    def edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
+        batch = self._decoded(texts, spots, 0)
+        return batch.back(self._editor.edit(batch.texts, batch.spots))
+
+    def passes(self, what: Opaque) -> bool:
+        return self._editor.passes(what)
+
+    def withheld(self, what: Opaque, place: str) -> None:
+        self._editor.withheld(what, place)
+
+    def _decoded(self, texts: Sequence[str], spots: Sequence[Spot], depth: int) -> _Batch:
+        opened = {
+            index: view
+            for index in _candidates(texts, spots)
+            if (view := self._open(texts[index], spots[index], depth))
+        }
+        return _spliced(texts, spots, opened) if opened else _Batch(texts, spots, lambda e: e)
+
+    def _open(self, text: str, spot: Spot, depth: int) -> _Opened | None:
+        if spot.tag and (spot.tag.kind or spot.tag.sens is Sensitivity.SECRET):
+            return None  # the whole field is one value
+        if depth > 2 * MAX_DEPTH:
+            raise Where(place=spot.place).too_deep("Text is encoded too many times over")
+        if (
+            spot.role != "url"
+            and _STARTS_AS_JSON(text)
+            and (opened := self._json(text, spot, depth))
+        ):
+            return opened
+        if _IS_BASE64(text):
+            return self._base64(text, spot, depth)
+        return self._links(text, spot)
+
+    def _json(self, text: str, spot: Spot, depth: int) -> _Opened | None:
+        parts = json_text.split(text)
+        literals = parts[1::2]
+        # The last one may be cut short, or be the prose that follows.
+        if not all(map(json_text.is_json, literals[:-1] or literals)):
+            return None
+        view = json_text.Literals(parts, json_text.Path(spot, Where(place=spot.place)))
+        if view.texts == [text]:
+            return None
+        inner = self._decoded(view.texts, view.spots, depth + 1)
+
+        def back(edits: Edits) -> list[Edit]:
+            edits = inner.back(edits)
+            return view.back(edits) if edits else []
+
+        return _Opened(inner.texts, inner.spots, back)
+
+    def _base64(self, text: str, spot: Spot, depth: int) -> _Opened | None:
+        """Ids and hashes look like base64 too, so it counts only if text or a file comes out."""
+        data = _from_base64(text)
+        if files.is_binary_file(data):
+            new = self._file(data, "", spot)
+            edits = [] if new is None else [Edit(0, len(text), new)]
+            return _Opened([], [], lambda _: edits)
+        decoded = data.decode(errors="replace")
+        if not decoded or "\ufffd" in decoded or _CONTROL.search(decoded):
+            return None
+        inner = self._decoded([decoded], [spot], depth + 1)
+        itself = len(inner.texts)  # shown as it stands too: a key may be base64
+
+        def back(edits: Edits) -> list[Edit]:
+            if itself in edits:
+                return list(edits[itself])
+            if not (found := inner.back(edits).get(0)):
+                return []
+            return [Edit(0, len(text), base64.b64encode(apply(decoded, found).encode()).decode())]
+
+        return _Opened([*inner.texts, text], [*inner.spots, spot], back)
+
+    def _links(self, text: str, spot: Spot) -> _Opened:
+        payloads, replaced = [], []
+        for uri in _DATA_URI.finditer(text):
+            if not (data := _from_base64(uri[2])):
+                continue
+            payloads.append(Edit(*uri.span(2), " "))
+            new = self._file(data, "data" + (mimetypes.guess_extension(uri[1]) or ""), spot)
+            if new is not None:
+                replaced.append(Edit(*uri.span(2), new))
+        view = Urls(apply(text, payloads), spot)
+
+        def back(edits: Edits) -> list[Edit]:
+            found = locate(payloads, view.back(edits)) if edits else []
+            return _without_overlaps(found + replaced) if replaced else found
+
+        return _Opened(view.texts, view.spots, back)
+
+    def _file(self, data: bytes, name: str, spot: Spot) -> str | None:
+        """The base64 of the rewritten file, empty if it is withheld; None if it is unchanged."""
+        self._where.spend(members=1)
+        where = replace(self._where.inside(name, ""), place=spot.place)
+        new = files.rewrite_nested(data, Decoding(self._editor, where), where)
+        return None if new is data else base64.b64encode(new or b"").decode()
+
+
+def _candidates(texts: Sequence[str], spots: Sequence[Spot]) -> list[int]:
+    """The pieces worth a closer look, found without a Python step for each piece."""
+    joined = "\0".join(["", *texts, ""])
+    if joined.count("\0") != len(texts) + 1:
+        joined = "\0".join(["", *(text.replace("\0", " ") for text in texts), ""])
+    found = {index for sign in _SIGNS for index in _pieces_with(sign, joined)}
+    roles = list(map(attrgetter("role"), spots))
+    if "url" in roles:
+        found.update(compress(count(), map("url".__eq__, roles)))
+    return sorted(found)
+
+
+def _pieces_with(sign: re.Pattern[str], joined: str) -> Iterator[int]:
+    index, done = -1, 0
+    for match in sign.finditer(joined):
+        index += joined.count("\0", done, match.start() + 1)
+        done = match.start() + 1
+        yield index
+
+
+def _spliced(texts: Sequence[str], spots: Sequence[Spot], opened: dict[int, _Opened]) -> _Batch:
+    """The batch with each opened piece replaced by its own pieces, in reading order."""
+    new_texts: list[str] = []
+    new_spots: list[Spot] = []
+    indexes, starts, done = list(opened), [], 0
+    for index, view in opened.items():
+        new_texts += texts[done:index]
+        starts.append(len(new_texts))
+        new_texts += view.texts
+        new_spots += [*spots[done:index], *view.spots]
+        done = index + 1
+    new_texts += texts[done:]
+    new_spots += spots[done:]
+
+    def back(edits: Edits) -> Edits:
+        outer: dict[int, Sequence[Edit]] = {}
+        inner: dict[int, dict[int, Sequence[Edit]]] = {index: {} for index in opened}
+        for piece, found in edits.items():
+            last = bisect_right(starts, piece) - 1
+            if last < 0:
+                outer[piece] = found
+                continue
+            index, offset = indexes[last], piece - starts[last]
+            beyond = offset - len(opened[index].texts)
+            if beyond < 0:
+                inner[index][offset] = found
+            else:
+                outer[index + 1 + beyond] = found
+        for index, view in opened.items():
+            if found := view.back(inner[index]):
+                outer[index] = found
+        return outer
+
+    return _Batch(new_texts, new_spots, back)
+
+
+def _from_base64(text: str) -> bytes:
+    text = unquote(text).replace("-", "+").replace("_", "/")
+    try:
+        return base64.b64decode(text + "==")
+    except binascii.Error:
+        return b""
+
+
+def _without_overlaps(edits: list[Edit]) -> list[Edit]:
+    kept: list[Edit] = []
+    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        if not kept or edit.start >= kept[-1].end:
+            kept.append(edit)
+    return kept

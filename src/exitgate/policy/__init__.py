@@ -1,0 +1,1 @@
+"""The policy as a value, and the pure decision over it."""

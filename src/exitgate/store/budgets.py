@@ -1,0 +1,68 @@
+"""What each run, and each tenant on each day, has spent. Callers hold the write lock."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import orjson
+import sqlalchemy as sa
+
+from exitgate.policy.decide import UNITS
+from exitgate.store.database import Query, Transaction, having, updating
+from exitgate.store.schema import budgets
+
+Spent = dict[str, int]
+
+_TOTAL = "spent"
+_GET = Query(sa.select(budgets.c.spent).where(having(budgets, "account", "unit")))
+_INSERT = Query(budgets.insert())
+_UPDATE = updating(budgets, "spent", by=("account", "unit"))
+
+
+class Charge(NamedTuple):
+    private_fields: int
+    records: int
+    bytes: int
+    destinations: Sequence[str]  # keyed digests; one that the account has used already is free
+
+
+def run_account(run_key: str) -> str:
+    return f"run:{run_key}"
+
+
+def day_account(tenant: str, now: float) -> str:
+    return f"day:{time.strftime('%Y-%m-%d', time.gmtime(now))}:{tenant}"
+
+
+def spent(tx: Transaction, account: str) -> Spent:
+    return _get(tx, account, _TOTAL) or dict.fromkeys(UNITS, 0)
+
+
+def cost(tx: Transaction, account: str, charge: Charge) -> Spent:
+    new = sum(not _get(tx, account, destination) for destination in charge.destinations)
+    return charge._asdict() | {"destinations": new}
+
+
+def spend(tx: Transaction, account: str, charge: Charge, *, refund: bool = False) -> None:
+    sign = -1 if refund else 1
+    total = spent(tx, account)
+    for destination in charge.destinations:
+        uses = _get(tx, account, destination) or 0
+        _put(tx, account, destination, uses + sign)
+        total["destinations"] += bool(uses + sign) - bool(uses)
+    for unit in "private_fields", "records", "bytes":
+        total[unit] += sign * getattr(charge, unit)
+    _put(tx, account, _TOTAL, total)
+
+
+def _get(tx: Transaction, account: str, unit: str) -> Any:
+    row = tx.one(_GET, account=account, unit=unit)
+    return orjson.loads(row.spent) if row else None
+
+
+def _put(tx: Transaction, account: str, unit: str, value: Any) -> None:
+    text = orjson.dumps(value).decode()
+    if not tx.run(_UPDATE, at_account=account, at_unit=unit, spent=text):
+        tx.run(_INSERT, account=account, unit=unit, spent=text)

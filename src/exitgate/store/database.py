@@ -1,0 +1,270 @@
+"""Connections and transactions.
+
+Every write holds one store-wide lock. The ledger is one chain, so writers would queue anyway,
+and under that lock "read the budget, then spend it" is safe across processes and machines.
+Queries are SQLAlchemy Core, compiled once and run on the driver: that is a tenth of the cost.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections import namedtuple
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from exitgate.errors import ConfigError, MissingExtra, StoreUnavailable
+from exitgate.store.schema import REVISION
+
+LOCK_WAIT_SECONDS = 10
+_BEGIN = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1702390132)",
+}
+_SET_UP = {
+    "sqlite": (
+        "PRAGMA synchronous=FULL",
+        "PRAGMA fullfsync=ON",
+        "PRAGMA secure_delete=ON",  # `forget` must not leave old keys in free pages
+    ),
+    "postgresql": (
+        "SET synchronous_commit=on",
+        f"SET lock_timeout='{LOCK_WAIT_SECONDS}s'",
+        "SET idle_in_transaction_session_timeout='60s'",  # a lost machine frees the lock
+    ),
+}
+
+
+class Query:
+    """A statement with `sa.bindparam` holes, compiled once for each kind of database."""
+
+    def __init__(self, statement: Any) -> None:
+        self._statement = statement
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        names = getattr(statement, "selected_columns", {}).keys()
+        self.row: Any = namedtuple("Row", names, rename=True)._make if names else None  # type: ignore[misc]
+
+    def sql(self, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
+        if dialect.name not in self._compiled:
+            compiled = self._statement.compile(dialect=dialect)
+            self._compiled[dialect.name] = str(compiled), compiled.params
+        return self._compiled[dialect.name]
+
+
+def having(table: sa.Table, *names: str) -> sa.ColumnElement[bool]:
+    """`WHERE name = :name` for each name."""
+    return sa.and_(*(table.c[name] == sa.bindparam(name) for name in names))
+
+
+def updating(table: sa.Table, *names: str, by: tuple[str, ...]) -> Query:
+    """Set columns in the row picked by `:at_NAME`, since a column's own name is reserved."""
+    picked = (table.c[name] == sa.bindparam(f"at_{name}") for name in by)
+    return Query(table.update().where(*picked).values({n: sa.bindparam(n) for n in names}))
+
+
+class Transaction:
+    def __init__(self, cursor: Any, dialect: sa.Dialect) -> None:
+        self._cursor = cursor
+        self._dialect = dialect
+
+    def run(self, query: Query, /, **values: Any) -> int:
+        """Execute, and return the number of rows changed."""
+        sql, defaults = query.sql(self._dialect)
+        self._cursor.execute(sql, defaults | values)
+        return int(self._cursor.rowcount)
+
+    def all(self, query: Query, /, **values: Any) -> list[Any]:
+        self.run(query, **values)
+        return list(map(query.row, self._cursor.fetchall()))
+
+    def one(self, query: Query, /, **values: Any) -> Any:
+        rows = self.all(query, **values)
+        return rows[0] if rows else None
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        self._kind = self.engine.dialect.name
+        self._driver_error: type[Exception] = self.engine.dialect.loaded_dbapi.Error
+        self._writing = threading.Lock()  # threads queue here; SQLite would make them poll
+        _OPEN.add(self)
+        self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """Each query sees what is committed at that moment."""
+        with self._cursor(None if self._kind == "sqlite" else "SELECT 1") as cursor:
+            yield Transaction(cursor, self.engine.dialect)
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """Durable when the block ends, or not at all."""
+        if not self._writing.acquire(timeout=LOCK_WAIT_SECONDS):
+            raise StoreUnavailable("it is locked")
+        try:
+            with self._cursor(_BEGIN[self._kind]) as cursor:
+                try:
+                    yield Transaction(cursor, self.engine.dialect)
+                except BaseException:
+                    with suppress(self._driver_error):
+                        cursor.execute("ROLLBACK")
+                    raise
+                cursor.execute("COMMIT")
+        finally:
+            self._writing.release()
+
+    def purge(self) -> None:
+        """Drop the old copies of changed rows that the database keeps for itself."""
+        sqlite = self._kind == "sqlite"
+        with self._cursor("PRAGMA wal_checkpoint(TRUNCATE)" if sqlite else "VACUUM runs, keyring"):
+            pass
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _cursor(self, first: str | None) -> Iterator[Any]:
+        try:
+            connection, cursor = self._connect(first, retry=self._kind == "postgresql")
+            try:
+                yield cursor
+            except self._driver_error:
+                connection.invalidate()
+                raise
+            finally:
+                connection.close()
+        except (self._driver_error, sa.exc.SQLAlchemyError) as error:
+            raise StoreUnavailable(_cause(error)) from None
+
+    def _connect(self, first: str | None, *, retry: bool) -> tuple[Any, Any]:
+        connection = self.engine.raw_connection()
+        try:
+            cursor = connection.cursor()
+            if first:
+                cursor.execute(first)
+        except BaseException as error:
+            dropped = getattr(connection.dbapi_connection, "closed", False)
+            connection.invalidate()
+            if not (retry and dropped and isinstance(error, self._driver_error)):
+                raise
+            self.engine.dispose()  # the server restarted, so every pooled connection is dead
+            return self._connect(first, retry=False)
+        return connection, cursor
+
+    def _migrate(self) -> None:
+        try:
+            with self.engine.connect() as connection:
+                if _revision(connection) != REVISION:
+                    self._upgrade(connection)
+        except sa.exc.DBAPIError as error:
+            raise StoreUnavailable(_cause(error)) from None
+
+    def _upgrade(self, connection: sa.Connection) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        if self._kind == "sqlite":
+            with _first_to_open(Path(self.engine.url.database or "")):
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "exitgate.store:migrations")
+        with _MIGRATING:
+            connection.exec_driver_sql(_BEGIN[self._kind])
+            if _revision(connection) > REVISION:
+                connection.invalidate()
+                raise ConfigError("A newer exitgate wrote this store. Upgrade exitgate to open it.")
+            command.upgrade(config, "head")
+            connection.exec_driver_sql("COMMIT")
+
+    def _after_fork(self) -> None:
+        self.engine.dispose(close=False)
+        self._writing = threading.Lock()
+
+
+_OPEN: weakref.WeakSet[Database] = weakref.WeakSet()
+_MIGRATING = threading.Lock()  # Alembic keeps its context in module globals
+
+
+def _leave_connections_to_parent() -> None:
+    for database in _OPEN:
+        database._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_connections_to_parent)
+
+
+@contextmanager
+def _first_to_open(path: Path) -> Iterator[None]:
+    """Changing the journal mode ignores SQLite's busy timeout, so new processes take turns."""
+    import sqlite3
+
+    turn = sqlite3.connect(f"{path}-setup", timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+    try:
+        turn.execute("BEGIN EXCLUSIVE")
+        yield
+    finally:
+        turn.close()
+
+
+def _revision(connection: sa.Connection) -> str:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return ""
+    return str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or "")
+
+
+def _cause(error: Exception) -> str:
+    # Later lines can quote the row.
+    return str(getattr(error, "orig", error)).partition("\n")[0][:200]
+
+
+def _engine(address: str) -> sa.Engine:
+    scheme, found, rest = address.partition("://")
+    if not found or scheme == "sqlite":
+        path = Path(rest[1:] if found else address).expanduser().absolute()
+        if path.name == ":memory:" or path.is_dir():
+            raise ConfigError("The store must be a file, since its records have to be durable.")
+        _create_private(path)
+        url = sa.URL.create("sqlite", database=str(path))
+        options: dict[str, Any] = {"timeout": LOCK_WAIT_SECONDS}
+    elif scheme in ("postgresql", "postgres", "postgresql+psycopg"):
+        url = sa.make_url(f"postgresql+psycopg://{rest}")
+        options = {"connect_timeout": LOCK_WAIT_SECONDS}
+    else:
+        raise ConfigError("The store is a file's path, sqlite:///PATH or postgresql://...")
+    try:
+        engine = sa.create_engine(
+            url,
+            connect_args=options,
+            isolation_level="AUTOCOMMIT",  # we say BEGIN ourselves
+            paramstyle="named" if url.drivername == "sqlite" else "pyformat",
+            pool_reset_on_return=None,
+            pool_use_lifo=True,
+            pool_size=8,
+            max_overflow=24,
+        )
+    except ImportError:
+        raise MissingExtra("postgres", "A PostgreSQL store") from None
+
+    @sa.event.listens_for(engine, "connect")
+    def set_up(connection: Any, _: Any) -> None:
+        for statement in _SET_UP[engine.dialect.name]:
+            connection.execute(statement)
+
+    return engine
+
+
+def _create_private(path: Path) -> None:
+    # Only when missing: closing any handle on an open SQLite file drops this process's locks.
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
+    except OSError as error:
+        raise ConfigError(f"Cannot create the store {path}: {error.strerror}.") from None
