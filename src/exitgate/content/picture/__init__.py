@@ -1,11 +1,11 @@
-"""Pictures. Metadata is checked for every receiver; pixels for those who may not have them unread."""
+"""Pictures. Metadata is checked for every receiver; pixels for one who may not have them unread."""
 
 from __future__ import annotations
 
 import io
 from typing import BinaryIO
 
-from PIL import Image, ImageSequence
+from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from exitgate.content.editor import Editor
 from exitgate.content.limits import Where
@@ -17,6 +17,7 @@ from exitgate.errors import UnreadableContent
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "DIB", "TIFF", "WEBP", "AVIF", "JPEG2000", "ICO")
 #: An animation or a fax with more frames than this is withheld, not read.
 MAX_FRAMES = 100
+_QUALITY = {"JPEG": {"quality": 92}, "WEBP": {"quality": 92}, "TIFF": {"compression": "tiff_lzw"}}
 
 
 def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) -> bool:
@@ -46,6 +47,8 @@ def rewrite_picture(data: bytes, editor: Editor, place: str) -> bytes:
         painted = _paint_frames(image, frames, editor, place)
         if painted:
             return _encode(painted, kind, _display_settings(image))
+        if len(image.info.get("sizes", ())) > 1:  # only an icon's largest picture was read
+            return _encode([image.copy()], kind, {})
 
     if kind in containers.REWRITERS:
         return containers.REWRITERS[kind](data, metadata)
@@ -60,7 +63,7 @@ def _open(data: bytes, place: str) -> Image.Image:
         return Image.open(io.BytesIO(data), formats=_FORMATS)
     except Image.DecompressionBombError:
         reason, remedy = "too_large", "The picture has too many pixels. Scale it down."
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         reason, remedy = "corrupt_file", "The picture cannot be opened. Save it as PNG or JPEG."
     raise UnreadableContent(reason, remedy, place=place)
 
@@ -79,7 +82,8 @@ def _paint_frames(image: Image.Image, count: int, editor: Editor, place: str) ->
 
 def _display_settings(image: Image.Image) -> dict[str, object]:
     """All that a newly encoded picture keeps of the old one's metadata."""
-    settings = {key: image.info[key] for key in ("dpi", "duration", "loop") if key in image.info}
+    kept = ("dpi", "duration", "loop")
+    settings: dict[str, object] = {key: image.info[key] for key in kept if key in image.info}
     if orientation := image.getexif().get(containers.ORIENTATION):
         settings["exif"] = exif = Image.Exif()
         exif[containers.ORIENTATION] = orientation
@@ -89,9 +93,8 @@ def _display_settings(image: Image.Image) -> dict[str, object]:
 def _encode(frames: list[Image.Image], kind: str, settings: dict[str, object]) -> bytes:
     for frame in frames:  # Pillow would copy comments and XMP from here
         frame.info = {key: frame.info[key] for key in ("transparency",) if key in frame.info}
-    options = {"JPEG": {"quality": 92}, "WEBP": {"quality": 92}, "TIFF": {"compression": "tiff_lzw"}}
     if len(frames) > 1:
         settings = settings | {"save_all": True, "append_images": frames[1:]}
     out = io.BytesIO()
-    frames[0].save(out, kind, **options.get(kind, {}), **settings)  # type: ignore[arg-type]
+    frames[0].save(out, kind, **_QUALITY.get(kind, {}), **settings)  # type: ignore[arg-type]
     return out.getvalue()

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 import re
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -82,13 +83,14 @@ def blocks(lines: list[Line]) -> list[list[Line]]:
 @functools.cache
 def _model(task: str) -> Any:
     spec = find_spec("rapidocr")
-    folder = Path(spec.origin).parent / "models" if spec and spec.origin else Path()
-    paths = sorted(folder.glob(f"*PP-OCR*_{task}_*.onnx"))
+    folders = (spec and spec.submodule_search_locations) or ()
+    paths = sorted(path for at in folders for path in Path(at).glob(f"models/*OCR*_{task}_*.onnx"))
     if not paths:
         raise MissingExtra("ocr", "Reading pictures")
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = min(4, max(1, (os.cpu_count() or 1) // 2))  # servers run too
     options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(paths[-1], options, ["CPUExecutionProvider"])

@@ -61,9 +61,7 @@ def find_boxes(view: Image.Image, editor: Editor, place: str) -> list[tuple[list
 
     lines = ocr.read(view)
     boxes = [
-        (line.corners(start, end), "")
-        for line in lines
-        for start, end in _runs(line.text, UNREAD)
+        (line.corners(start, end), "") for line in lines for start, end in _runs(line.text, UNREAD)
     ]
     if boxes:
         editor.withheld("picture", place)

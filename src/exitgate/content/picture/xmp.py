@@ -25,7 +25,7 @@ def rewrite_xmp(packet: bytes, editor: Editor, place: str) -> bytes | None:
         root = etree.fromstring(packet.strip(b"\0 \r\n"), parser)
     except etree.XMLSyntaxError:
         return None
-    if root.getroottree().docinfo.doctype:  # type: ignore[attr-defined]
+    if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
         return None
     changed = _drop_thumbnails(root, editor, place)
 
@@ -50,14 +50,18 @@ def _slots(root: etree._Element) -> list[tuple[etree._Element, str, str]]:
             slots.append((node, ".text", node.text or ""))
         slots.append((node, ".tail", node.tail or ""))
         if isinstance(node.tag, str):
-            slots += [(node, str(key), str(text)) for key, text in node.items() if key != _THUMBNAIL]
+            slots += [
+                (node, str(key), str(text)) for key, text in node.items() if key != _THUMBNAIL
+            ]
     return slots
 
 
 def _cue(node: etree._Element, name: str) -> str:
     """The property's name: RDF wraps values in lists that say nothing."""
     if name.startswith("."):
-        tags = (str(each.tag) for each in (node, *node.iterancestors()) if isinstance(each.tag, str))
+        tags = (
+            str(each.tag) for each in (node, *node.iterancestors()) if isinstance(each.tag, str)
+        )
         name = next((tag for tag in tags if not tag.startswith(_RDF)), "")
     name = name.rpartition("}")[2]
     return _CUES.get(name, name)
