@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from exitgate.content.limits import MAX_PIECE, MB, Where
+from exitgate.content.limits import MAX_PIECE, MAX_WHOLE_BYTES, MB, Where
 from exitgate.errors import UnreadableContent
 
 BLOCK = 1 << 18
@@ -23,7 +22,7 @@ _ENCODINGS = (
 
 
 def encoding_of(source: BinaryIO) -> str | None:
-    """None if the bytes are not text. The codec keeps a byte-order mark as a character."""
+    """None if the bytes are not text. The codec keeps a byte-order mark, to write it back."""
     import chardet
 
     sample = _telling_sample(source)
@@ -66,6 +65,12 @@ class Reader:
     def read(self, size: int = -1) -> str:
         return self._checked(self._stream.read(size))
 
+    def whole(self) -> str:
+        text = self.read(MAX_WHOLE_BYTES + 1)
+        if len(text) > MAX_WHOLE_BYTES:
+            raise self._where.too_large(f"The file is larger than {MAX_WHOLE_BYTES // MB} MB")
+        return text
+
     def lines(self, size: int = BLOCK) -> str:
         """About `size` characters, up to the end of a line."""
         text = self._stream.read(size) + self._stream.readline(MAX_PIECE)
@@ -104,7 +109,7 @@ class Writer:
 
 def can_encode(text: str, encoding: str) -> bool:
     try:
-        codecs.encode(text, encoding)
+        text.encode(encoding)
     except UnicodeEncodeError:
         return False
     return True

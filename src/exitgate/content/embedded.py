@@ -17,11 +17,11 @@ from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from exitgate.content import files, json_text
+from exitgate.content import files, json_text, links
 from exitgate.content.editor import Edit, Editor, Edits, Opaque, Spot, apply
 from exitgate.content.escapes import locate
 from exitgate.content.limits import MAX_DEPTH, Where
-from exitgate.content.urls import Urls
+from exitgate.content.urls import Urls, holds_token, shifted
 from exitgate.labels import Sensitivity
 
 _JSON = r"""\s*+(?:\{\s*+["']|\[\s*+[\["'{\d-]|"[^"\\\0]*+\\)"""
@@ -34,13 +34,21 @@ _DATA_URI = re.compile(
     r"(?:[\w+/-]++|%2[BF])++(?:=|%3D){0,2})",
     re.IGNORECASE | re.ASCII,
 )
-# Each is searched for in a whole batch at once, and starts with a literal, which `re` finds fast.
+# Each is searched for in a whole batch at once, if the batch holds the character beside it.
 _SIGNS = (
-    re.compile(rf"\0(?:{_JSON}|{_BASE64}(?=\0))"),
-    re.compile(r"%[0-9a-fA-F]{2}[^\0]*+"),
-    re.compile(r"://[^\0]*+"),
-    re.compile(r"; ?(?i:base64),[^\0]*+"),
+    ("\0", re.compile(rf"\0(?:{_JSON}|{_BASE64}(?=\0))")),
+    ("%", re.compile(r"%[0-9a-fA-F]{2}[^\0]*+")),
+    ("?", re.compile(r"\?[\w.-]{1,40}=[^\s\0?+]*+\+[^\0]*+")),
+    (";", re.compile(r"; ?(?i:base64),[^\0]*+")),
 )
+_TOKEN_SIGNS = (
+    ("[", re.compile(r"\[[A-Za-z][\w\\]{0,80}+[-‐‑–][^\0]*+")),
+    ("&", re.compile(r"&(?:#0*91|#[xX]5[bB]|lsqb|lbrack);[^\0]*+")),
+    ("【", re.compile(r"【[A-Za-z][^\0]*+")),
+    ("［", re.compile(r"［[A-Za-z][^\0]*+")),
+)
+_BARE_QUOTE = re.compile(r'(?<!\\)"')
+_ROLE = attrgetter("role")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -94,15 +102,15 @@ class Decoding:
             and (opened := self._json(text, spot, depth))
         ):
             return opened
-        if _IS_BASE64(text):
-            return self._base64(text, spot, depth)
+        if _IS_BASE64(text) and (opened := self._base64(text, spot, depth)):
+            return opened
         return self._links(text, spot)
 
     def _json(self, text: str, spot: Spot, depth: int) -> _Opened | None:
         parts = json_text.split(text)
         literals = parts[1::2]
         # The last one may be cut short, or be the prose that follows.
-        if not all(map(json_text.is_json, literals[:-1] or literals)):
+        if not all(map(json_text.is_json, literals[:-1] or literals)) or _link_spans_literals(text):
             return None
         view = json_text.Literals(parts, json_text.Path(spot, Where(place=spot.place)))
         if view.texts == [text]:
@@ -119,7 +127,7 @@ class Decoding:
         """Ids and hashes look like base64 too, so it counts only if text or a file comes out."""
         data = _from_base64(text)
         if files.is_binary_file(data):
-            new = self._file(data, "", spot)
+            new = self._file(data, "", spot, self._editor)
             edits = [] if new is None else [Edit(0, len(text), new)]
             return _Opened([], [], lambda _: edits)
         decoded = data.decode(errors="replace")
@@ -138,15 +146,17 @@ class Decoding:
         return _Opened([*inner.texts, text], [*inner.spots, spot], back)
 
     def _links(self, text: str, spot: Spot) -> _Opened:
-        payloads, replaced = [], []
-        for uri in _DATA_URI.finditer(text):
-            if not (data := _from_base64(uri[2])):
-                continue
-            payloads.append(Edit(*uri.span(2), " "))
-            new = self._file(data, "data" + (mimetypes.guess_extension(uri[1]) or ""), spot)
+        uris = _DATA_URI.finditer(text) if ";" in text else ()
+        held = [(uri, data) for uri in uris if (data := _from_base64(uri[2]))]
+        payloads = [Edit(*uri.span(2), "=") for uri, _ in held]
+        view = Urls(apply(text, payloads), spot)
+        replaced, shift = [], 0
+        for uri, data in held:
+            editor = _InLink(self._editor) if view.in_link(uri.start() - shift) else self._editor
+            new = self._file(data, "data" + (mimetypes.guess_extension(uri[1]) or ""), spot, editor)
             if new is not None:
                 replaced.append(Edit(*uri.span(2), new))
-        view = Urls(apply(text, payloads), spot)
+            shift += len(uri[2]) - 1
 
         def back(edits: Edits) -> list[Edit]:
             found = locate(payloads, view.back(edits)) if edits else []
@@ -154,12 +164,31 @@ class Decoding:
 
         return _Opened(view.texts, view.spots, back)
 
-    def _file(self, data: bytes, name: str, spot: Spot) -> str | None:
+    def _file(self, data: bytes, name: str, spot: Spot, editor: Editor) -> str | None:
         """The base64 of the rewritten file, empty if it is withheld; None if it is unchanged."""
         self._where.spend(members=1)
         where = replace(self._where.inside(name, ""), place=spot.place)
-        new = files.rewrite_nested(data, Decoding(self._editor, where), where)
+        new = files.rewrite_nested(data, Decoding(editor, where), where)
         return None if new is data else base64.b64encode(new or b"").decode()
+
+
+class _InLink:
+    """For a file that travels inside a link: all of its text is part of that link."""
+
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+        self.passes = editor.passes
+        self.withheld = editor.withheld
+
+    def edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
+        shown, shown_spots = list(texts), list(spots)
+        for index in compress(count(), map(holds_token, texts)):
+            shown[index] = links.UNKNOWN_HOST + texts[index]
+            shown_spots[index] = spots[index]._replace(role="url")
+        return {
+            index: shifted(found, len(texts[index]) - len(shown[index]))
+            for index, found in self._editor.edit(shown, shown_spots).items()
+        }
 
 
 def _candidates(texts: Sequence[str], spots: Sequence[Spot]) -> list[int]:
@@ -167,19 +196,29 @@ def _candidates(texts: Sequence[str], spots: Sequence[Spot]) -> list[int]:
     joined = "\0".join(["", *texts, ""])
     if joined.count("\0") != len(texts) + 1:
         joined = "\0".join(["", *(text.replace("\0", " ") for text in texts), ""])
-    found = {index for sign in _SIGNS for index in _pieces_with(sign, joined)}
-    roles = list(map(attrgetter("role"), spots))
-    if "url" in roles:
-        found.update(compress(count(), map("url".__eq__, roles)))
+    found = set(_pieces_with(_SIGNS, joined))
+    with_token = set(_pieces_with(_TOKEN_SIGNS, joined)) - found
+    found.update(index for index in with_token if links.holds_link(texts[index]))
+    if "url" in map(_ROLE, spots):
+        found.update(compress(count(), map("url".__eq__, map(_ROLE, spots))))
     return sorted(found)
 
 
-def _pieces_with(sign: re.Pattern[str], joined: str) -> Iterator[int]:
-    index, done = -1, 0
-    for match in sign.finditer(joined):
-        index += joined.count("\0", done, match.start() + 1)
-        done = match.start() + 1
-        yield index
+def _pieces_with(signs: Sequence[tuple[str, re.Pattern[str]]], joined: str) -> Iterator[int]:
+    for character, sign in signs:
+        index, done = -1, 0
+        for match in sign.finditer(joined) if character in joined else ():
+            index += joined.count("\0", done, match.start() + 1)
+            done = match.start() + 1
+            yield index
+
+
+def _link_spans_literals(text: str) -> bool:
+    """Rendered as Markdown, `["![](https://host/","[PHONE-1]",")"]` is an image, not a list."""
+    if "](" not in text and "]:" not in text and "<" not in text:
+        return False
+    targets = (text[link.start : link.end] for link in links.find(text) if not link.bare)
+    return any(_BARE_QUOTE.search(target) and holds_token(target) for target in targets)
 
 
 def _spliced(texts: Sequence[str], spots: Sequence[Spot], opened: dict[int, _Opened]) -> _Batch:

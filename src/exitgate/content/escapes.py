@@ -6,6 +6,7 @@ that the editor sees; `locate` moves its edits back, so that untouched text keep
 
 from __future__ import annotations
 
+import html
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
@@ -17,12 +18,15 @@ from exitgate.content.editor import Edit
 class Escaping(NamedTuple):
     pattern: re.Pattern[str]
     meaning: Callable[[str], str]
+    sign: str = ""  # what every escape holds, to skip the search
 
     def find(self, raw: str, start: int = 0, end: int | None = None) -> list[Edit]:
         matches = self.pattern.finditer(raw, start, len(raw) if end is None else end)
         return [Edit(*m.span(), text) for m in matches if (text := self.meaning(m[0])) != m[0]]
 
     def decode(self, raw: str) -> str:
+        if self.sign not in raw:
+            return raw
         return self.pattern.sub(lambda match: self.meaning(match[0]), raw)
 
 
@@ -74,4 +78,21 @@ BACKSLASH = Escaping(
         )
     ),
     _backslashed,
+    "\\",
 )
+
+#: The character references of HTML and XML. `&copy=1` in a URL is none.
+ENTITY = Escaping(
+    re.compile(r"&(?:#[0-9]{1,32};?|#[xX][0-9a-fA-F]{1,32};?|[A-Za-z][A-Za-z0-9]{1,31};|nbsp)"),
+    html.unescape,
+    "&",
+)
+NONE = Escaping(re.compile("(?!)"), str, "\0")
+
+
+def either(first: Escaping, second: Escaping) -> Escaping:
+    """Both kinds of escape in one text."""
+    return Escaping(
+        re.compile(f"{first.pattern.pattern}|{second.pattern.pattern}"),
+        lambda escape: (first if escape.startswith(first.sign) else second).meaning(escape),
+    )

@@ -166,6 +166,8 @@ def _text_shape(head: str, name: str) -> str:
         return named
     if _MARKUP.match(head):
         return "markup"
+    if head[:16].upper().startswith(("BEGIN:VCARD", "BEGIN:VCALENDAR")):
+        return "cards"
     if _JSON.match(head) and head.lstrip()[0] in "[{":
         return "json_file"
     headers = _MAIL.match(head)

@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 
 from exitgate.content.editor import Edit, Editor, Spot, apply
-from exitgate.content.escapes import locate
+from exitgate.content.escapes import Escaping, locate
+from exitgate.content.pieces import Syntax
 
 _TOKEN = re.compile(r"\[([A-Z][A-Z0-9_]{0,39})-(C?\d+(?:\.\d+)?)\]")
 _IN_NAME = re.compile(r"\(([A-Z][A-Z0-9_]{0,39})-(C?\d+(?:\.\d+)?)\)")
@@ -18,6 +19,10 @@ _EXTENSION = re.compile(
     r"|(?:xl[st]|do[ct]|p[po]t|pps)[xmb]?|od[tspg]|parquet|zip|tar|t?gz"
     r"|png|jpe?g|gif|bmp|tiff?|webp|[ew]mf)){1,2}\Z",
     re.IGNORECASE,
+)
+IDENTIFIER = Syntax(
+    Escaping(_IN_IDENTIFIER, lambda token: _IN_IDENTIFIER.sub(r"[\1-\2]", token)),
+    lambda text: re.sub(r"[^\w.]", "_", _TOKEN.sub(r"_T.\1.\2_", text)),
 )
 
 
@@ -38,14 +43,11 @@ def rewrite_names(names: Sequence[str], editor: Editor, place: str = "name") -> 
 
 def rewrite_identifier(name: str, editor: Editor, place: str = "name") -> str:
     """A name of letters, digits, `_` and `.`, such as a workbook's. Tokens are `_T.PHONE.1_`."""
-    tokens = [Edit(*m.span(), m.expand(r"[\1-\2]")) for m in _IN_IDENTIFIER.finditer(name)]
+    tokens = IDENTIFIER.escaping.find(name)
     edits = editor.edit([apply(name, tokens)], [Spot(place)]).get(0)
     if not edits:
         return name
-    legal = [
-        Edit(start, end, re.sub(r"[^\w.]", "_", _TOKEN.sub(r"_T.\1.\2_", text)))
-        for start, end, text in locate(tokens, edits)
-    ]
+    legal = [Edit(start, end, IDENTIFIER.write(text)) for start, end, text in locate(tokens, edits)]
     return re.sub(r"\A(?=[\d.]|\Z)", "_", apply(name, legal))
 
 
