@@ -32,6 +32,7 @@ SPOTS = [
     '<iframe srcdoc="&lt;p&gt;{}&lt;/p&gt;"></iframe>',
     '<p title="never closed {}',
     "<p>a < b {}",
+    "<p>Dial <tel {}>",
 ]
 
 
@@ -129,8 +130,8 @@ def test_a_restored_value_never_becomes_markup(value):
     assert div[3].text.count("'") == 2
     assert lxml.html.fromstring(div[4].get("srcdoc")).text == value
 
-    xml = '<?xml version="1.0" encoding="ISO-8859-1"?><r a="T"><!--T--><b>T</b><c><![CDATA[X]]></c></r>'
-    xml = xml.replace("T<", "X<").replace('"T"', '"X"').replace("-T-", "-X-")
+    xml = '<?xml version="1.0" encoding="ISO-8859-1"?>'
+    xml += '<r a="X"><!--X--><b>X</b><c><![CDATA[X]]></c></r>'
     root = etree.fromstring(restore(xml.replace("X", "[PERSON-1]").encode(), "a.xml", value))
     assert (root.get("a"), root[1].text, root[2].text, len(root)) == (value, value, value, 3)
 

@@ -70,7 +70,7 @@ _MAIL_HEADER = re.compile(r"^(?:mime-version|content-type|message-id|received):"
 
 
 def rewrite_file(source: BinaryIO, target: BinaryIO, editor: Editor, name: str) -> bool:
-    """Write the whole result to `target` (empty, open as `w+b`); say if it differs from `source`."""
+    """Write the whole result to `target` (empty, open as `w+b`); say if it is a changed one."""
     if _rewrite(source, target, editor, Where(name)):
         return True
     source.seek(0)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from exitgate.content.editor import Spot
+from exitgate.content.editor import Role, Spot
 from exitgate.content.limits import Where
 
 Row = Sequence[str]
@@ -60,7 +60,7 @@ class Columns:
             at = header_index(rows)
             for row in rows[:at]:
                 spots += self._under(["", *row[:-1]])
-            role = "key" if is_labels(rows[at]) else "text"
+            role: Role = "key" if is_labels(rows[at]) else "text"
             spots += [Spot(self._where.at("header"), role=role)] * len(rows[at])
             self._spots = self._under(rows[at])
             rows = rows[at + 1 :]

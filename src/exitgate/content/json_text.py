@@ -1,4 +1,4 @@
-"""JSON, edited literal by literal, so that spacing, escapes, number spellings and repeated keys stay.
+"""JSON, edited literal by literal, so that spacing, escapes, spellings and repeated keys stay.
 
 Every character is either punctuation or in a literal, and whatever is not JSON (a comment, a line
 cut short) counts as a literal up to the end of its line. So nothing goes unseen, valid or not.
@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
-from exitgate.content.editor import Edit, Edits, Spot, apply
+from exitgate.content.editor import Edit, Edits, Role, Spot, apply
 from exitgate.content.escapes import BACKSLASH, locate
 from exitgate.content.limits import MAX_NESTING, Where
 
@@ -38,7 +38,7 @@ def is_json(literal: str) -> bool:
 
 
 class Path:
-    """The keys above the current literal. It carries over from one stretch of a file to the next."""
+    """The keys above the current literal. They carry over from one stretch to the next."""
 
     def __init__(self, spot: Spot, where: Where) -> None:
         self.spot = spot
@@ -89,7 +89,7 @@ class Literals:
             elif (cached := known.get(path.key)) is not None:
                 spot = cached
             else:
-                role = "number" if known is numbers else "text"
+                role: Role = "number" if known is numbers else "text"
                 spot = known[path.key] = Spot(outer.place, path.key, role, outer.tag)
             if text:
                 add_index(index)

@@ -106,8 +106,8 @@ class _Mail:
     def _body(self, part: Message, name: str, place: str) -> bool:
         data = _payload(part)
         kind = part.get_content_type()
-        if not name:
-            name = "body" + (kind != "text/plain" and mimetypes.guess_extension(kind) or ".text")
+        extension = None if kind == "text/plain" else mimetypes.guess_extension(kind)
+        name = name or f"body{extension or '.text'}"
         where = self._where.inside(name, place)
         declared = part.get_content_charset()
         text = _text(data, declared)

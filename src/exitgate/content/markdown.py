@@ -1,4 +1,4 @@
-"""Markdown: prose through its escapes and emphasis, code as it stands, tables with their headers."""
+"""Markdown: prose through its escapes and emphasis, code as it stands, tables by their headers."""
 
 from __future__ import annotations
 

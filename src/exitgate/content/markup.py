@@ -6,6 +6,7 @@ No tree is built. Whatever is not a tag counts as text, so nothing goes unseen, 
 from __future__ import annotations
 
 import re
+from itertools import groupby
 from typing import BinaryIO
 
 from exitgate.content import charset, scripts
@@ -70,16 +71,21 @@ _UNQUOTED = _syntax(r"""[&<>"'`=\s]""")
 _CDATA = Syntax(
     NONE, lambda text: re.sub(r"(?<=\]\])|\A(?=\]?>)", "]]><![CDATA[", _NOT_IN_XML.sub("?", text))
 )
+# What is not ASCII will become a reference, which counts only outside the section.
+_NARROW_CDATA = Syntax(
+    NONE, lambda text: re.sub(r"[^\x00-\x7f]+", r"]]>\g<0><![CDATA[", _CDATA.write(text))
+)
 
 
 def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) -> bool:
     with charset.reading(source, where) as reader:
         raw = reader.whole()
         html = _is_html(raw[:4096], where.name.lower())
-        edits = _Page(Pieces(raw, editor), where, html=html).edits()
+        narrow = not _takes_any_character(raw, reader, html=html)
+        edits = _Page(Pieces(raw, editor), where, html=html, narrow=narrow).edits()
         if not edits:
             return False
-        if not _takes_any_character(raw, reader, html=html):
+        if narrow:
             edits = [Edit(start, end, _in_ascii(text)) for start, end, text in edits]
         charset.Writer(target, reader).write(apply(raw, edits))
     return True
@@ -106,8 +112,9 @@ def _in_ascii(text: str) -> str:
 
 
 class _Page:
-    def __init__(self, pieces: Pieces, where: Where, *, html: bool) -> None:
+    def __init__(self, pieces: Pieces, where: Where, *, html: bool, narrow: bool = False) -> None:
         self._pieces = pieces
+        self._cdata = _NARROW_CDATA if narrow else _CDATA
         self._raw = pieces.raw
         self._where = where
         self._html = html
@@ -119,7 +126,7 @@ class _Page:
 
     def edits(self) -> list[Edit]:
         raw, done = self._raw, 0
-        while tag := _TAG.search(raw, done):
+        while (tag := _TAG.search(raw, done)) and tag[4] != "":  # an unfinished tag is text
             if done < tag.start():
                 self._run.append((done, tag.start()))
             done = self._element(tag) if tag[2] else self._other(tag)
@@ -143,7 +150,7 @@ class _Page:
         span = tag.span(tag.lastindex or 0)
         if tag[6] is not None and not self._html:
             self._end_run()
-            self._pieces.add([span], self._text_spot(), _CDATA)
+            self._pieces.add([span], self._text_spot(), self._cdata)
         else:
             self._pieces.add([span], Spot(self._where.at("comment")), _COMMENT)
         return tag.end()
@@ -191,12 +198,16 @@ class _Page:
         """Returns what the attributes call their element's value."""
         found = list(_ATTRIBUTE.finditer(self._raw, start, end))
         named = next((a[a.lastindex or 0] for a in found if a[1] in _NAMING), "")
-        place = self._where.at("attribute")
-        for attribute in found:
-            name, group = attribute[1], attribute.lastindex or 1
-            if _ODD_NAME(name):
-                self._pieces.add([attribute.span(1)], Spot(place, role="key"), IDENTIFIER)
-            if group > 1:
+        pieces, place = self._pieces, self._where.at("attribute")
+        for has_value, attributes in groupby(found, lambda attribute: attribute.lastindex != 1):
+            if not has_value:  # or words that only look like a tag: <call 202 555 0143>
+                words = list(attributes)
+                pieces.add([(words[0].start(), words[-1].end())], Spot(place), _UNQUOTED)
+                continue
+            for attribute in attributes:
+                name, group = attribute[1], attribute.lastindex or 0
+                if _ODD_NAME(name):
+                    pieces.add([attribute.span(1)], Spot(place, role="key"), IDENTIFIER)
                 syntax = _UNQUOTED if group == 4 else _QUOTED
                 self._value(name.rpartition(":")[2], attribute.span(group), named, syntax)
         return named

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, BinaryIO
 
 from exitgate.content import files, json_text
@@ -34,10 +35,13 @@ Metadata = dict[bytes, bytes]
 def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) -> bool:
     file = pq.ParquetFile(source)
     table = _Table(editor, where)
-    columns = [
-        table.column(field, values, where.at(f"column {number}"))
-        for number, (field, values) in enumerate(_columns(file, where), 1)
-    ]
+    dictionaries = _dictionaries(source, file)
+    columns = []
+    for number, (field, values) in enumerate(_columns(file, dictionaries, where), 1):
+        place = where.at(f"column {number}")
+        columns.append(table.column(field, values, place))
+        if field.name in dictionaries:
+            table.unused(dictionaries[field.name], values, Spot(place, field.name))
     stored = (file.metadata.metadata or {}) | (file.schema_arrow.metadata or {})
     stored.pop(b"ARROW:schema", None)  # repeats the names and metadata; written afresh
     metadata = table.metadata(stored)
@@ -50,15 +54,35 @@ def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) ->
     return True
 
 
-def _columns(file: Any, where: Where) -> list[tuple[Any, Any]]:
+def _dictionaries(source: BinaryIO, file: Any) -> dict[str, Any]:
+    """The entries stored for each column of strings, whether or not a row uses them."""
+    schema = file.schema_arrow
+    kinds = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    names = [f.name for f in schema if f.type in kinds and schema.get_field_index(f.name) >= 0]
+    encoded = pq.ParquetFile(source, metadata=file.metadata, read_dictionary=names)
+    firsts = [
+        batch
+        for group in range(file.num_row_groups if names else 0)
+        for batch in islice(encoded.iter_batches(1, [group], names, use_threads=False), 1)
+    ]
+    return {
+        name: pa.chunked_array([batch[name].dictionary for batch in firsts]).unique()
+        for name in (names if firsts else ())
+    }
+
+
+def _columns(file: Any, dictionaries: dict[str, Any], where: Where) -> list[tuple[Any, Any]]:
     facts = file.metadata
     groups = map(facts.row_group, range(facts.num_row_groups))
     values = sum(group.column(c).num_values for group in groups for c in range(group.num_columns))
     if max(values, facts.num_rows * facts.num_columns) > MAX_VALUES:
         raise where.too_large(f"The table has more than {MAX_VALUES:,} values")
+    # One long entry that every row repeats must not be unpacked for many rows at once.
+    longest = sum(pc.max(pc.binary_length(d)).as_py() or 0 for d in dictionaries.values())
+    rows = max(1, min(_BATCH, 64 * MB // (longest + 1)))
     batches, size = [], 0
     for group in range(facts.num_row_groups):
-        for batch in file.iter_batches(4096, row_groups=[group], use_threads=False):
+        for batch in file.iter_batches(rows, row_groups=[group], use_threads=False):
             batches.append(batch)
             size += batch.nbytes
             if size > MAX_TABLE_BYTES:
@@ -106,6 +130,11 @@ class _Table:
                 new[start + index] = apply(batch[index], edits)
                 self.changed = True
         return new
+
+    def unused(self, entries: Any, values: Any, spot: Spot) -> None:
+        """If one of these would change, the file is written anew, and so without them."""
+        used = pc.is_in(entries, value_set=values.cast(entries.type))
+        self._leaves(entries.filter(pc.invert(used)), spot)
 
     def metadata(self, metadata: Metadata) -> Metadata:
         place, new = self._where.at("metadata"), {}

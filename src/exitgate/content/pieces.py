@@ -67,7 +67,8 @@ class Pieces:
 
     def _located(self, spans: Sequence[Span], syntax: Syntax, edits: Sequence[Edit]) -> list[Edit]:
         """The new text goes where the old began; the markup inside the old stays."""
-        escapes, done = [], 0
+        escapes: list[Edit] = []
+        done = 0
         for start, end in spans:
             escapes += Edit(done, start, ""), *syntax.escaping.find(self.raw, start, end)
             done = end
