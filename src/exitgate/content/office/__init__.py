@@ -1,0 +1,128 @@
+"""XLSX, DOCX, PPTX and OpenDocument, edited part by part inside the zip.
+
+`rules` says what is text, and `walk` applies that to any XML part. Sheets and shared strings have
+a faster way in (`sheet`, `strings`). Every other part is an embedded file, or is withheld.
+"""
+
+from __future__ import annotations
+
+import re
+
+from exitgate.content import files
+from exitgate.content.editor import Editor, Opaque, Spot
+from exitgate.content.limits import Where
+from exitgate.content.office import blocks, workbook
+from exitgate.content.office.blocks import Element
+from exitgate.content.office.cells import Cells
+from exitgate.content.office.layout import Layout
+from exitgate.content.office.names import Names
+from exitgate.content.office.package import CONTENT_TYPES, MANIFEST, Package, key_of
+from exitgate.content.office.sheet import Sheet
+from exitgate.content.office.walk import Walk
+from exitgate.content.zips import Member, Zip
+from exitgate.errors import UnreadableContent
+
+_OPENDOCUMENT = re.compile(rb"application/vnd\.(?:oasis\.opendocument|sun\.xml)\.[a-z.-]+\s*")
+#: By content type or name. Some are XML, but what they say is in binary or base64.
+_OPAQUE = re.compile(
+    r"vbaproject|activex|printersettings|digital-signature|obfuscatedfont|fontdata|signatures\.xml"
+)
+#: Files of their own, which other shapes read better.
+_FOREIGN = re.compile(r"svg|html?\b")
+#: The body comes first, so that tokens are numbered as a reader meets them.
+_FIRST = ("worksheet", "sst", "document", "sld", "document-content")
+
+
+def is_package(archive: Zip) -> bool:
+    members = {key_of(member.name): member for member in archive.members}
+    if MANIFEST in members and "mimetype" in members:
+        return bool(_OPENDOCUMENT.fullmatch(archive.read(members["mimetype"])))
+    return CONTENT_TYPES in members
+
+
+def rewrite_parts(archive: Zip, editor: Editor, where: Where) -> None:
+    package = Package(archive, where)
+    roots = _sort_out(package, editor, where)
+    names = Names(editor, where.at("name"))
+    names.parts = {member.name.rstrip("/") for member in archive.members}
+    package.rename(editor)
+    names.parts |= {member.name for member in archive.members}
+    parts = _XmlParts(package, roots, names, editor)
+    for member in sorted(roots, key=lambda member: _reading_order(member, roots[member])):
+        if not member.dropped:
+            parts.rewrite(member)
+
+
+def _sort_out(package: Package, editor: Editor, where: Where) -> dict[Member, str]:
+    """Deal with all that is not XML, which the rest may point to. Returns each XML part's root."""
+    roots = {}
+    thumbnails, main = package.linked(None, "thumbnail"), package.linked(None, "officeDocument")
+    for member in package.archive.members:
+        head = next(package.archive.chunks(member), b"")
+        key, root = key_of(member.name), blocks.root_name(head)
+        described = f"{package.type_of(member)} {key}"
+        if not head or (key == "mimetype" and _OPENDOCUMENT.fullmatch(head)):
+            continue
+        if member in main and not root:
+            remedy = "Binary workbooks cannot be checked. Save it as XLSX."
+            raise UnreadableContent("legacy_format", remedy, place=where.place)
+        if member in thumbnails or key.startswith(("thumbnails/", "docprops/thumbnail")):
+            _withhold(package, member, "thumbnail", editor)
+        elif root == "DataMashup" or (_OPAQUE.search(described) and root != "Relationships"):
+            _withhold(package, member, "object", editor)
+        elif root and not _FOREIGN.search(described):
+            roots[member] = root
+        else:
+            _rewrite_embedded(package, member, editor)
+    return roots
+
+
+def _withhold(package: Package, member: Member, what: Opaque, editor: Editor) -> None:
+    if not editor.passes(what):
+        editor.withheld(what, package.where(member).place)
+        package.drop(member)
+
+
+def _rewrite_embedded(package: Package, member: Member, editor: Editor) -> None:
+    data = package.archive.read(member)
+    new = files.rewrite_nested(data, editor, package.embedded(member))
+    if new is None:
+        package.drop(member)
+    elif new is not data:
+        package.archive.replace(member, new)
+
+
+def _reading_order(member: Member, root: str) -> tuple[int, int]:
+    rank = _FIRST.index(root) if root in _FIRST else len(_FIRST)
+    return rank, int(re.sub("[^0-9]", "", member.name)[:9] or 0) if root in _FIRST else 0
+
+
+class _XmlParts:
+    def __init__(
+        self, package: Package, roots: dict[Member, str], names: Names, editor: Editor
+    ) -> None:
+        self._package, self._roots, self._editor = package, roots, editor
+        self._book = workbook.read_workbook(package, roots, names)
+        self._strings = workbook.shared_strings(package, roots)
+        self._fields = workbook.pivot_fields(package, roots)
+
+    def rewrite(self, member: Member) -> None:
+        package, editor, book = self._package, self._editor, self._book
+        where = package.where(member)
+        walk = Walk(editor, where, book.names)
+        walk.fields = self._fields.get(member, ())
+        edit, shortcut, size = walk.edit, None, 0
+        if member is self._strings:
+            part = package.part(member, blocks.RECORDS_BLOCK)
+            book.strings.save(part, walk, editor, Spot(where.place))
+            return
+        if self._roots[member] == "worksheet":
+            layout = Layout(where, workbook.table_headers(package, member))
+            sheet = Sheet(Cells(book, layout, editor, where), walk)
+            edit, shortcut, size = sheet.edit_tree, sheet.edit_plain, blocks.RECORDS_BLOCK
+
+        def mend_and_edit(root: Element) -> bool:
+            mended = package.mend(member, root)
+            return edit(root) or mended
+
+        package.part(member, size).rewrite(mend_and_edit, shortcut)

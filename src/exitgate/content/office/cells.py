@@ -1,0 +1,202 @@
+"""The cells of a sheet: what the editor is shown of each, and what each becomes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import compress, count
+from operator import call
+from typing import NamedTuple
+
+from exitgate.content.editor import Edit, Editor, Edits, Spot, apply
+from exitgate.content.limits import Where
+from exitgate.content.office import numbers
+from exitgate.content.office.dialects import from_units
+from exitgate.content.office.formulas import formula, quoted
+from exitgate.content.office.layout import Cell, Layout
+from exitgate.content.office.names import Names
+from exitgate.content.office.pieces import Batch, merged
+from exitgate.content.office.strings import PRESERVE, Strings
+
+#: A number that became a token is written as a string result with this start tag, which no
+#: spreadsheet program does for text without spaces. That is how it becomes a number again.
+WAS_NUMBER = f"v{PRESERVE}>"
+_ATTRIBUTE = re.compile(r' ([st])="(\w*)"')
+_LETTERS = re.compile(r"[A-Z]*\Z")
+_JOINS = re.compile(r"&|CONCAT|TEXTJOIN")
+_REFERENCE = re.compile(
+    r'"[^"]*"|[\w.]+\(|\$?([A-Z]+)\$?(\d+)(?::\$?([A-Z]+)\$?(\d+))?|([^\W\d]|!)'
+)
+
+
+@dataclass(slots=True)
+class Workbook:
+    """What a sheet needs to know of the other parts."""
+
+    names: Names
+    strings: Strings = field(default_factory=Strings)
+    formats: list[str] = field(default_factory=list)  # by the index of a cell's style
+    from_1904: bool = False
+
+
+class Block(NamedTuple):
+    """Cells in reading order, as lists side by side: a Python step for each would be too slow."""
+
+    columns: Sequence[str]  # each ends in the column's letters
+    rows: Sequence[str]
+    kinds: Sequence[str]  # the attributes `s` and `t`, and the start tag of the value
+    values: Sequence[str]
+    formulas: dict[int, str]
+
+
+class Change(NamedTuple):
+    edits: Sequence[Edit]
+    text: str
+    type: str  # the cell's new `t`; empty if it stays
+
+
+class _Kind(NamedTuple):
+    type: str
+    style: str
+    show: Callable[[str], str]
+    format: numbers.Format
+    was_number: bool
+
+
+@cache
+def column_number(column: str) -> int:
+    letters = _LETTERS.search(column[-3:])
+    return sum(
+        26**at * (ord(char) - 64) for at, char in enumerate(letters[0][::-1] if letters else "")
+    )
+
+
+class Cells:
+    def __init__(self, book: Workbook, layout: Layout, editor: Editor, where: Where) -> None:
+        self._book, self._layout, self._editor, self._where = book, layout, editor, where
+        self._kind = cache(self._read_kind)
+
+    def edit(self, block: Block) -> tuple[dict[int, Change], dict[int, str]]:
+        """The new values and the new formulas, by the cell's index in the block."""
+        if not block.values:
+            return {}, {}
+        kinds = {kind: self._kind(kind) for kind in set(block.kinds)}
+        rows = block.rows
+        steady = self._layout.goes_on(int(rows[0]), int(rows[-1]), len(set(rows)))
+        found = self._under_headers(block, kinds) if steady else self._laid_out(block, kinds)
+        changes = {}
+        for index, (text, edits) in found.items():
+            kind = kinds[block.kinds[index]]
+            if kind.type == "s":
+                self._book.strings.change(block.values[index], edits)
+            else:
+                changes[index] = _change(kind, apply(text, edits), edits)
+        formulas = self._formulas(block)
+        return changes, formulas | _frozen(block, found.keys() | formulas.keys(), changes, formulas)
+
+    def _read_kind(self, kind: str) -> _Kind:
+        attributes = dict(_ATTRIBUTE.findall(kind))
+        type_, style, codes = attributes.get("t", "n"), attributes.get("s", "0"), self._book.formats
+        code = codes[int(style)] if style.isdecimal() and int(style) < len(codes) else ""
+        format_ = numbers.read_format(code, from_1904=self._book.from_1904)
+        show = {"s": self._book.strings.show, "n": format_.show}.get(type_, from_units)
+        return _Kind(type_, style, show, format_, type_ == "str" and kind.endswith(WAS_NUMBER))
+
+    def _under_headers(
+        self, block: Block, kinds: dict[str, _Kind]
+    ) -> dict[int, tuple[str, Sequence[Edit]]]:
+        """Rows that continue a table. A value that repeats in a column is shown once."""
+        cells = list(zip(block.columns, block.kinds, block.values, strict=True))
+        distinct = list(dict.fromkeys(cells))
+        columns, names, values = zip(*distinct, strict=True)
+        shows = {name: kind.show for name, kind in kinds.items()}
+        texts = list(map(call, map(shows.__getitem__, names), values))
+
+        @cache
+        def spot(column: str, name: str) -> Spot:
+            return _typed(self._layout.above(column_number(column)), kinds[name])
+
+        edits = self._edit(texts, list(map(spot, columns, names)))
+        found = {distinct[index]: (texts[index], found) for index, found in edits.items()}
+        return {at: found[cells[at]] for at in compress(count(), map(found.__contains__, cells))}
+
+    def _laid_out(
+        self, block: Block, kinds: dict[str, _Kind]
+    ) -> dict[int, tuple[str, Sequence[Edit]]]:
+        filled, cells = [], []
+        for index, (column, row, name, value) in enumerate(zip(*block[:4], strict=True)):
+            kind = kinds[name]
+            if value and (text := kind.show(value)).strip():
+                filled.append(index)
+                cells.append(Cell(int(row), column_number(column), text, kind.style))
+        wanted: dict[tuple[str, Spot], list[int]] = {}
+        typed = cache(lambda spot, name: _typed(spot, kinds[name]))
+        for index, cell, spots in zip(filled, cells, self._layout.place(cells), strict=True):
+            for spot in spots:
+                wanted.setdefault((cell.text, typed(spot, block.kinds[index])), []).append(index)
+        pieces = list(wanted)
+        found: dict[int, tuple[str, Sequence[Edit]]] = {}
+        for at, edits in self._edit([p[0] for p in pieces], [p[1] for p in pieces]).items():
+            for index in wanted[pieces[at]]:
+                both = merged([*found[index][1], *edits]) if index in found else edits
+                found[index] = pieces[at][0], both
+        return found
+
+    def _edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
+        self._where.spend(inflated_bytes=sum(map(len, texts)))  # a shared string unpacks again
+        return self._editor.edit(texts, spots) if texts else {}
+
+    def _formulas(self, block: Block) -> dict[int, str]:
+        batch, spot = Batch(self._editor), Spot(self._where.at("formula"))
+        dialect = partial(formula, self._book.names)
+        edits: dict[int, list[Edit]] = {index: [] for index in block.formulas}
+        for index, text in block.formulas.items():
+            batch.add(text, dialect, spot, edits[index].extend)
+        batch.flush()
+        return {
+            at: apply(block.formulas[at], merged(found)) for at, found in edits.items() if found
+        }
+
+
+def _typed(spot: Spot, kind: _Kind) -> Spot:
+    return spot._replace(role=kind.format.role) if kind.type == "n" else spot
+
+
+def _change(kind: _Kind, text: str, edits: Sequence[Edit]) -> Change:
+    if kind.was_number and (number := kind.format.number(text)):
+        return Change(edits, number, "n")
+    return Change(edits, text, "" if kind.type in ("inlineStr", "str") else "str")
+
+
+def _frozen(
+    block: Block, edited: set[int], changes: dict[int, Change], formulas: dict[int, str]
+) -> dict[int, str]:
+    """A formula that joins harmless cells into a value would bring it back when recalculated."""
+    joining = [
+        index
+        for index in changes.keys() & block.formulas.keys() - formulas.keys()
+        if _JOINS.search(block.formulas[index])
+    ]
+    if not joining:
+        return {}
+    places = zip(map(column_number, block.columns), map(int, block.rows), strict=True)
+    harmless = {place for index, place in enumerate(places) if index not in edited}
+    return {
+        index: quoted(changes[index].text)
+        for index in joining
+        if _reads_only(block.formulas[index], harmless)
+    }
+
+
+def _reads_only(text: str, cells: set[tuple[int, int]]) -> bool:
+    for left, top, right, bottom, other in _REFERENCE.findall(re.sub("TRUE|FALSE", "", text)):
+        if other:
+            return False
+        if left:
+            across = range(column_number(left), column_number(right or left) + 1)
+            down = range(int(top), int(bottom or top) + 1)
+            if not all((column, row) in cells for column in across for row in down):
+                return False
+    return True

@@ -1,0 +1,163 @@
+"""What else must change with a text or a dropped part, for the file to open and to leak nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+
+from lxml import etree
+
+from exitgate.content.office.blocks import CUT, Element, local
+from exitgate.content.office.rules import rule_for
+
+SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+_NUMERIC_PROPERTIES = {"i4", "i8", "ui4", "ui8", "int", "uint", "r8", "decimal"}
+_ODF_VALUES = {"value", "date-value", "time-value", "currency"}
+#: These may not be left empty.
+_WRAPPERS = {"oleObjects", "controls", "Choice", "Fallback", "AlternateContent", "ext", "extLst"}
+_WRAPPERS |= {"imgProps", "customProperties", "stSnd", "sndAc", "frame"}
+#: These stand without the part that they point to.
+_STAND_ALONE = {"pageSetup", "blip", "imagedata", "fill", "hlinkClick", "hyperlink"}
+
+
+def after_text(element: Element, edited: Container[Element], *, in_tail: bool) -> None:
+    holder = element.getparent() if in_tail else element
+    if holder is None or not isinstance(holder.tag, str):
+        return
+    family, name, _, _ = rule_for(holder.tag)
+    if family == "odf":
+        _odf_text(element, holder, in_tail)
+    elif family == "word" and name in ("t", "delText", "instrText", "delInstrText"):
+        _word_text(element, edited)
+    elif family == "sheet" and name == "t":
+        _sheet_text(element)
+    elif name in _NUMERIC_PROPERTIES:
+        _rename(element, "lpwstr")
+    elif name == "v" and (cell := element.getparent()) is not None and local(cell.tag) == "cell":
+        cell.set("t", "str")  # in the cache of a linked workbook
+
+
+def after_attribute(element: Element, key: str) -> None:
+    family, name, _, _ = rule_for(element.tag)
+    if family == "odf" and local(key) in _ODF_VALUES:
+        _odf_value(element, element.get(key))
+    elif family == "sheet" and name in ("n", "d"):
+        _rename(element, "s")
+        _mixed_items(element.getparent())
+    elif family == "sheet":
+        _mixed_items(element)
+
+
+def remove(element: Element) -> None:
+    parent, before = element.getparent(), element.getprevious()
+    if parent is None or next(element.iter(CUT), None) is not None:
+        return
+    if element.tail and before is not None:
+        before.tail = (before.tail or "") + element.tail
+    elif element.tail:
+        parent.text = (parent.text or "") + element.tail
+    parent.remove(element)
+
+
+def unlink(element: Element, key: str) -> None:
+    """Take out a reference to a dropped part."""
+    name = local(element.tag)
+    if name in _STAND_ALONE or element.getparent() is None:
+        del element.attrib[key]
+        return
+    if name in ("videoFile", "audioFile", "media", "wavAudioFile", "sndTgt"):
+        for timing in element.getroottree().getroot().findall("{*}timing"):
+            remove(timing)  # it would play what is no longer there
+    if name == "oleObj" and (frame := _above(element, "graphicFrame")) is not None:
+        if (preview := frame.find(".//{*}pic")) is not None and frame.getparent() is not None:
+            frame.addnext(preview)
+        element = frame
+    while (parent := element.getparent()) is not None:
+        remove(element)
+        if len(parent) or local(parent.tag) not in _WRAPPERS:
+            break
+        element = parent
+
+
+def _above(element: Element, name: str) -> Element | None:
+    return next(element.iterancestors(f"{{*}}{name}"), None)
+
+
+def _sibling_tag(element: Element, name: str) -> str:
+    return element.tag.removesuffix(local(element.tag)) + name
+
+
+def _rename(element: Element, name: str) -> None:
+    element.tag = _sibling_tag(element, name)
+
+
+def _keep_spaces(element: Element) -> None:
+    if element.text and element.text != element.text.strip():
+        element.set(SPACE, "preserve")
+
+
+def _sheet_text(element: Element) -> None:
+    _keep_spaces(element)
+    parent = element.getparent()
+    item = parent.getparent() if parent is not None and local(parent.tag) == "r" else parent
+    for reading in [] if item is None else item.findall("{*}rPh"):
+        remove(reading)  # it spells out the name that was there, and its offsets are stale
+
+
+def _word_text(element: Element, edited: Container[Element]) -> None:
+    if (base := _above(element, "rubyBase")) is not None:
+        for reading in base.iterfind("../{*}rt//{*}t"):
+            reading.text = reading.text if reading in edited else ""
+    element.text, *rest = re.split(r"(\r?\n|\t)", element.text or "")
+    _keep_spaces(element)
+    for mark, text in reversed(list(zip(rest[::2], rest[1::2], strict=True))):
+        following = etree.Element(element.tag, {SPACE: "preserve"})
+        following.text = text
+        element.addnext(following)
+        element.addnext(etree.Element(_sibling_tag(element, "tab" if mark == "\t" else "br")))
+
+
+def _mixed_items(items: Element | None) -> None:
+    """A pivot field says which types it holds, and its least and greatest value."""
+    if items is not None and local(items.tag) == "sharedItems":
+        for key in [key for key in items.attrib if key not in ("count", "containsBlank")]:
+            del items.attrib[key]
+        if kinds := {local(item.tag) for item in items} & {"n", "d"}:
+            items.set("containsMixedTypes", "1")
+            items.set("containsNumber" if "n" in kinds else "containsDate", "1")
+
+
+def _odf_text(element: Element, holder: Element, in_tail: bool) -> None:
+    paragraph = holder if local(holder.tag) in ("p", "h") else _above(holder, "p")
+    for typed in holder, None if paragraph is None else paragraph.getparent():
+        if (typed is not None and _ODF_VALUES & {local(key) for key in typed.attrib}) or (typed is not None and local(typed.tag) == "user-defined"):
+            _odf_value(typed, None)
+    if paragraph is None:
+        return
+    first, *rest = re.split(
+        r"(\r?\n|\t|(?<= ) )", (element.tail if in_tail else element.text) or ""
+    )
+    setattr(element, "tail" if in_tail else "text", first)
+    at = holder.index(element) + 1 if in_tail else 0
+    for mark, text in reversed(list(zip(rest[::2], rest[1::2], strict=True))):
+        name = {" ": "s", "\t": "tab"}.get(mark, "line-break")
+        holder.insert(at, new := etree.Element(_sibling_tag(paragraph, name)))
+        new.tail = text
+
+
+def _odf_value(element: Element, text: str | None) -> None:
+    """A cell holds its value twice, as a number and as the text that shows it."""
+    keys = {key: local(key) for key in map(str, element.attrib)}
+    if "value-type" not in keys.values():
+        return
+    for key, name in keys.items():
+        if name in _ODF_VALUES:
+            del element.attrib[key]
+        elif name == "value-type":
+            element.set(key, "string")
+            if text is not None and "xmlns:office:" in key:
+                element.set(key.replace("value-type", "string-value"), text)
+    if text is not None:
+        for shown in element.findall("{*}p") or [element] * bool(element.text):
+            shown[:] = []
+            shown.text = text

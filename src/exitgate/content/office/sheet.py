@@ -1,0 +1,155 @@
+"""A worksheet's XML. Blocks of plain rows are split by one pattern; all others are parsed.
+
+The pattern reads nothing that a parser would read otherwise: a block takes that way only if all
+that stands between its values is known tags with numeric attributes.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from xml.sax.saxutils import escape
+
+from exitgate.content.office.blocks import Element, local
+from exitgate.content.office.cells import WAS_NUMBER, Block, Cells, Change, column_number
+from exitgate.content.office.dialects import to_units
+from exitgate.content.office.repairs import SPACE
+from exitgate.content.office.strings import PRESERVE, edit_runs, escaped, runs, unescaped
+from exitgate.content.office.walk import Walk
+
+_REFERENCE = re.compile(r"([A-Z]{1,3})[0-9]+")
+_TYPE = re.compile(r' t="\w*"')
+_STEP = 5  # what stands between, column, row, the tags before the value, value
+
+
+class _Grammar(NamedTuple):
+    cell: re.Pattern[str]
+    head: re.Pattern[str]
+    between: re.Pattern[str]
+
+
+@lru_cache(8)
+def _grammar(prefix: str) -> _Grammar:
+    p, space = re.escape(prefix), f"(?:{PRESERVE})?"
+    numeric = r'(?: [\w:]++="(?:[\d.:]{0,9}+|\d+\.\d++|true|false|[A-Z]{1,3}\d++)")*+ ?'
+    start = f"<{p}v{space}>|<{p}is><{p}t{space}>"
+    return _Grammar(
+        re.compile(
+            rf'(<{p}c r="[A-Z]{{1,3}}+)([0-9]++)'
+            rf'("[^>/]*+>(?:<{p}f[^<]*+(?:</{p}f>)?)?(?:{start})?)([^<]*+)'
+        ),
+        re.compile(
+            rf'("(?: (?:s|cm|vm|ph)="\d++"| t="(?:[nsbed]|str|inlineStr)")*+>)'
+            rf'(?:(<{p}f(?: \w++="(?:[A-Z\d:]{{1,21}}|[a-z]++)")*+ ?/?>)([^<]*+)(</{p}f>)?)?'
+            rf"({start}|)"
+        ),
+        re.compile(
+            rf"(?:</{p}(?:v|c|t|is|row)>|<{p}row{numeric}/?>|<{p}v ?/>|\s++"
+            rf'|<{p}c{numeric}(?:t="\w{{1,9}}" ?)?/>)*+'
+        ),
+    )
+
+
+class Sheet:
+    def __init__(self, cells: Cells, walk: Walk) -> None:
+        self._cells, self._walk = cells, walk
+        self._row = 0
+
+    def edit_plain(self, text: str, inside: str) -> str | None:
+        if inside.rpartition(":")[2] != "sheetData":
+            return None
+        grammar = _grammar(inside.removesuffix("sheetData"))
+        parts = grammar.cell.split(text)
+        kinds, values = parts[3::_STEP], parts[4::_STEP]
+        heads = {head: match for head in set(kinds) if (match := grammar.head.fullmatch(head))}
+        if not values or not grammar.between.fullmatch("".join(set(parts[::_STEP]))):
+            return None
+        if not all(map(heads.__contains__, kinds)):
+            return None
+        formulas = {}
+        if any(head[2] for head in heads.values()):
+            formulas = {at: unescaped(f) for at, kind in enumerate(kinds) if (f := heads[kind][3])}
+            kinds = [heads[kind][1] + heads[kind][5] for kind in kinds]
+        if "&" in text:
+            values = [unescaped(value) if "&" in value else value for value in values]
+        self._row = int(parts[-3])
+        block = Block(parts[1::_STEP], parts[2::_STEP], kinds, values, formulas)
+        changes, formulas = self._cells.edit(block)
+        for index in changes.keys() | formulas.keys():
+            at, change = _STEP * index + 3, changes.get(index)
+            if change:
+                parts[at + 1] = escaped(change.text)
+            if not change or change.type or index in formulas or change.text != change.text.strip():
+                parts[at] = _head(heads[parts[at]], change, formulas.get(index))
+        return "".join(parts) if changes or formulas else text
+
+    def edit_tree(self, root: Element) -> bool:
+        columns: list[str] = []
+        rows: list[str] = []
+        kinds: list[str] = []
+        values: list[str] = []
+        holders: list[tuple[Element, Element | None, Element | None]] = []
+        for row in root.iterfind("{*}sheetData/{*}row"):
+            self._row, column = int(row.get("r") or self._row + 1), "@"
+            for cell in row.iterchildren("{*}c"):
+                reference = _REFERENCE.fullmatch(cell.get("r", "").upper())
+                column = reference[1] if reference else _letters(column_number(column) + 1)
+                if len(cell):
+                    kind, value, holder, formula = self._read(cell)
+                    columns.append(column)
+                    rows.append(str(self._row))
+                    kinds.append(kind)
+                    values.append(value)
+                    holders.append((cell, holder, formula))
+        written = {at: f.text for at, (_, _, f) in enumerate(holders) if f is not None and f.text}
+        changes, formulas = self._cells.edit(Block(columns, rows, kinds, values, written))
+        for index, (cell, holder, formula) in enumerate(holders):
+            if formula is not None and index in formulas:
+                formula.text = formulas[index]
+            if holder is not None and index in changes:
+                self._write(cell, holder, changes[index])
+        return self._walk.edit(root) or bool(changes or formulas)
+
+    def _read(self, cell: Element) -> tuple[str, str, Element | None, Element | None]:
+        children = {local(child.tag): child for child in cell}
+        formula, holder, done = children.get("f"), children.get("v"), self._walk.done
+        type_, value, start = cell.get("t", "n"), "", ""
+        if formula is not None:
+            done.add(formula)
+        if "is" in children and (holder is None or type_ == "inlineStr"):
+            holder, type_ = children["is"], "inlineStr"
+            line = runs(holder)
+            done.update(slot.element for slot in line)
+            value = "".join([slot.text for slot in line])
+        elif holder is not None:
+            done.add(holder)
+            value, start = holder.text or "", WAS_NUMBER if holder.get(SPACE) else ""
+        return f' s="{cell.get("s", "0")}" t="{type_}"{start}', value, holder, formula
+
+    def _write(self, cell: Element, holder: Element, change: Change) -> None:
+        if local(holder.tag) == "is":
+            edit_runs(self._walk, runs(holder), change.edits)
+            return
+        holder.text = to_units(change.text)
+        if change.type:
+            cell.set("t", change.type)
+        if change.type == "n":
+            del holder.attrib[SPACE]
+        elif change.type or change.text != change.text.strip():
+            holder.set(SPACE, "preserve")
+
+
+def _head(head: re.Match[str], change: Change | None, formula: str | None) -> str:
+    cell, formula_start, old, formula_end, start = head.groups("")
+    if change and change.type:
+        cell = f'{_TYPE.sub("", cell)[:-1]} t="{change.type}">'
+    if change and (change.type or change.text != change.text.strip()):
+        start = f"{start.replace(PRESERVE, '')[:-1]}{PRESERVE * (change.type != 'n')}>"
+    return (
+        cell + formula_start + (old if formula is None else escape(formula)) + formula_end + start
+    )
+
+
+def _letters(number: int) -> str:
+    return _letters((number - 1) // 26) + chr(65 + (number - 1) % 26) if number else ""

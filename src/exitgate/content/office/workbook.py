@@ -1,0 +1,76 @@
+"""What the sheets of a workbook depend on: its sheet names, styles, strings and tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import partial
+
+from exitgate.content.office import blocks, numbers
+from exitgate.content.office.blocks import Element
+from exitgate.content.office.cells import Workbook, column_number
+from exitgate.content.office.dialects import from_units
+from exitgate.content.office.names import Names
+from exitgate.content.office.package import Package
+from exitgate.content.zips import Member
+
+_RANGE = re.compile(r"\$?([A-Z]{1,3})\$?(\d{1,7}):\$?([A-Z]{1,3})")
+
+
+def read_workbook(package: Package, roots: Mapping[Member, str], names: Names) -> Workbook:
+    book, codes = Workbook(names), dict(numbers.BUILT_IN)
+
+    def read(root: Element) -> None:
+        sheets = [
+            from_units(sheet.get("name", "")) for sheet in root.iterfind("{*}sheets/{*}sheet")
+        ]
+        if sheets:
+            names.declare_sheets(sheets)
+        for settings in root.iterfind("{*}workbookPr"):
+            book.from_1904 = settings.get("date1904") in ("1", "true")
+        for format_ in root.iterfind("{*}numFmts/{*}numFmt"):
+            codes[format_.get("numFmtId", "")] = format_.get("formatCode", "")
+        for style in root.iterfind("{*}cellXfs/{*}xf"):
+            book.formats.append(codes.get(style.get("numFmtId", ""), ""))
+
+    for member, root in roots.items():
+        if root in ("workbook", "styleSheet"):
+            package.part(member).read(read)
+    if strings := shared_strings(package, roots):
+        book.strings.load(package.part(strings, blocks.RECORDS_BLOCK))
+    return book
+
+
+def shared_strings(package: Package, roots: Mapping[Member, str]) -> Member | None:
+    books = (member for member, root in roots.items() if root == "workbook")
+    linked = [part for book in books for part in package.linked(book, "sharedStrings")]
+    return next((member for member in [*linked, *roots] if roots.get(member) == "sst"), None)
+
+
+def table_headers(package: Package, sheet: Member) -> dict[int, list[range]]:
+    headers: dict[int, list[range]] = {}
+
+    def read(table: Element) -> None:
+        if (span := _RANGE.match(table.get("ref", ""))) and table.get("headerRowCount") != "0":
+            columns = range(column_number(span[1]), column_number(span[3]) + 1)
+            headers.setdefault(int(span[2]), []).append(columns)
+
+    for table in package.linked(sheet, "table"):
+        package.part(table).read(read)
+    return headers
+
+
+def pivot_fields(package: Package, roots: Mapping[Member, str]) -> dict[Member, list[str]]:
+    """For each part of pivot records, the names of its fields."""
+    fields: dict[Member, list[str]] = {}
+    for member in (member for member, root in roots.items() if root == "pivotCacheDefinition"):
+        names: list[str] = []
+        package.part(member).read(partial(_add_fields, names))
+        fields |= dict.fromkeys(package.linked(member, "pivotCacheRecords"), names)
+    return fields
+
+
+def _add_fields(names: list[str], root: Element) -> None:
+    known = blocks.reopened(root)
+    fields = root.iterfind("{*}cacheFields/{*}cacheField")
+    names += [field.get("name", "") for field in fields if field not in known]
