@@ -18,7 +18,7 @@ ORIENTATION = ExifTags.Base.Orientation
 _MAX_TEXT = 16 << 20  # one inflated PNG text chunk
 
 _PNG_STRUCTURE = frozenset(
-    b"IHDR PLTE IDAT IEND tRNS cHRM gAMA sBIT sRGB cICP mDCV cLLI bKGD hIST pHYs tIME acTL fcTL"  # noqa: SIM905
+    b"IHDR PLTE IDAT IEND tRNS cHRM gAMA sBIT sRGB cICP mDCV cLLI bKGD hIST pHYs tIME acTL fcTL"
     b" fdAT oFFs iDOT vpAg orNT caNv".split()
 )
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")

@@ -1,0 +1,369 @@
+"""Following a content stream as a viewer does, to learn what text it shows and where."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pikepdf
+
+from exitgate.content.limits import MB, Where
+from exitgate.content.pdf.access import (
+    IDENTITY,
+    Box,
+    Matrix,
+    Obj,
+    get,
+    is_stream,
+    items,
+    multiply,
+    name,
+    number,
+    numbers,
+    read,
+    transform,
+)
+from exitgate.content.pdf.fonts import Font, Fonts
+
+#: The drawing commands of one page, unpacked.
+MAX_CONTENT_BYTES = 64 * MB
+_MARGIN = 18  # points at the edge of a page that longer text stays out of
+_A4 = (0, 0, 595, 842)
+_COMMENT = re.compile(rb"\((?:[^\\()]++|\\.)*+\)|%([^\r\n]*)", re.S)
+_INERT = frozenset(
+    "w J j M d ri i m l v y h re S s n ET Tr Ts d0 d1 CS cs SC SCN sc scn G g RG rg K k sh MP BX EX".split()  # noqa: SIM905
+)
+_FILLS = "f", "F", "f*", "B", "B*", "b", "b*"
+
+
+class Style(NamedTuple):
+    font: Font
+    key: str = ""  # the font's name in the stream that chose it
+    size: float = 1
+    char_space: float = 0
+    word_space: float = 0
+    stretch: float = 100
+
+    def advance(self, codes: Sequence[int]) -> float:
+        """How far these glyphs move the pen, in thousandths of the font size."""
+        font = self.font
+        width: float = sum(map(font.widths.__getitem__, codes))
+        if self.char_space or self.word_space:
+            extra = self.char_space * len(codes) + self.word_space * font.spaces(codes)
+            width += extra * (-1000 if font.vertical else 1000) / (self.size or 1)
+        return width
+
+
+@dataclass(slots=True, eq=False)
+class Content:
+    """A page's or a form's instructions, and what is to be written in their place."""
+
+    owner: Obj
+    resources: Obj
+    place: str
+    instructions: list[Obj]
+    #: Part of it could not be parsed, or a comment has to go: only `instructions` may be kept.
+    dirty: bool = False
+    replaced: dict[int, bytes] = field(default_factory=dict)
+    comments: list[str] = field(default_factory=list)
+    #: Instructions with strings that are never drawn, such as ActualText.
+    notes: list[int] = field(default_factory=list)
+    pictures: list[int] = field(default_factory=list)
+    curved: bool = False
+    #: The instructions that fill a path, and the matrix at each.
+    shapes: list[tuple[int, Matrix]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Cut:
+    """Glyphs to take out of a run, and the text to draw there. Lengths are the page's."""
+
+    start: int
+    end: int
+    label: str = ""
+    room: float = 0
+    #: How far the text after it moves along.
+    push: float = 0
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """One string that is shown. `start`, `end` and `line` are along and across its direction."""
+
+    content: Content
+    index: int  # of its instruction
+    offset: float  # from where the instruction began, in thousandths of the font size
+    style: Style
+    codes: Sequence[int]
+    text: str
+    angle: int
+    start: float
+    end: float
+    line: float
+    em: float
+    unit: float  # the length on the page of a thousandth of the font size
+    clip: Box
+    span: int  # the instruction that gave it an ActualText, or -1
+    cuts: tuple[Cut, ...] = ()
+    shift: float = 0
+    #: The same string drawn again on top of it, as some writers make bold.
+    twins: tuple[Run, ...] = ()
+
+
+@dataclass(slots=True)
+class Sheet:
+    """A page, or an appearance or pattern, with the forms that it draws."""
+
+    place: str
+    cue: str = ""
+    runs: list[Run] = field(default_factory=list)
+    contents: list[Content] = field(default_factory=list)
+
+
+class Reader:
+    def __init__(self, pdf: pikepdf.Pdf, where: Where) -> None:
+        self.pdf = pdf
+        self.where = where
+        self.fonts = Fonts(where)
+        #: The streams read so far. A form that is drawn many times is read the first time.
+        self.seen: set[tuple[int, int]] = set()
+
+    def page(self, page: Obj, place: str) -> Sheet:
+        sheet = Sheet(place)
+        left, bottom, right, top = transform(numbers(get(page, "/MediaBox"), _A4), IDENTITY)
+        clip = left + _MARGIN, bottom + _MARGIN, right - _MARGIN, top - _MARGIN
+        content = self.parse(page, items(get(page, "/Contents")), None, sheet)
+        _Pen(self, sheet, content, IDENTITY, clip, Style(self.fonts.load(None))).follow()
+        return sheet
+
+    def form(self, form: Obj, resources: Obj, place: str, cue: str) -> Sheet:
+        sheet = Sheet(place, cue)
+        clip = transform(numbers(get(form, "/BBox"), _A4), IDENTITY)
+        content = self.parse(form, [form], resources, sheet)
+        _Pen(self, sheet, content, IDENTITY, clip, Style(self.fonts.load(None))).follow()
+        return sheet
+
+    def parse(self, owner: Obj, streams: list[Obj], inherited: Obj, sheet: Sheet) -> Content:
+        streams = [stream for stream in streams if is_stream(stream)]
+        self.seen.update(stream.objgen for stream in streams)
+        self.pdf.get_warnings()  # forgets the earlier ones
+        parts, size = [], 0
+        for stream in streams:
+            parts.append(read(stream, self.where))
+            if (size := size + len(parts[-1])) > MAX_CONTENT_BYTES:
+                raise self.where.too_large(f"A page holds more than {MAX_CONTENT_BYTES // MB} MB")
+        data = b"\n".join(parts)
+        resources = get(owner, "/Resources")
+        if not isinstance(resources, pikepdf.Dictionary):
+            resources = pikepdf.Dictionary() if inherited is None else inherited
+        # The last operator takes any operands that the stream left over.
+        whole = pikepdf.Stream(self.pdf, data + b"\n.", Resources=resources)
+        content = Content(owner, resources, sheet.place, pikepdf.parse_content_stream(whole))
+        whole.write(b"")
+        content.dirty = bool(self.pdf.get_warnings())
+        if content.instructions and str(content.instructions[-1].operator) == ".":
+            content.dirty |= bool(content.instructions.pop().operands)
+        if b"%" in data:
+            content.comments = [text.decode("latin-1") for text in _COMMENT.findall(data) if text]
+        sheet.contents.append(content)
+        return content
+
+
+class _Pen:
+    """The graphics state while one stream is followed."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        sheet: Sheet,
+        content: Content,
+        matrix: Matrix,
+        clip: Box,
+        style: Style,
+    ) -> None:
+        self.reader, self.sheet, self.content = reader, sheet, content
+        self.matrix, self.clip, self.style = matrix, clip, style
+        self.leading = 0.0
+        self.saved: list[tuple[Matrix, Box, Style, float]] = []
+        self.line_matrix = IDENTITY
+        self.x = self.y = 0.0  # how far the pen has moved since the line began
+        self.index = 0
+        self.spans = [-1]
+        self.fonts: dict[bytes, tuple[Font, str]] = {}
+
+    def follow(self) -> None:
+        for self.index, instruction in enumerate(self.content.instructions):  # noqa: B020
+            operator = str(instruction.operator)
+            if step := _STEPS.get(operator):
+                try:
+                    step(self, instruction.operands)
+                except (IndexError, TypeError, ValueError):  # viewers skip or guess at these
+                    self.content.replaced[self.index] = b""
+            elif operator == "c":
+                self.content.curved = True
+            elif operator in _FILLS:
+                self.content.shapes.append((self.index, self.matrix))
+            elif operator not in _INERT:
+                self.content.notes.append(self.index)
+
+    def save(self, _: Obj) -> None:
+        self.saved.append((self.matrix, self.clip, self.style, self.leading))
+
+    def restore(self, _: Obj) -> None:
+        if self.saved:
+            self.matrix, self.clip, self.style, self.leading = self.saved.pop()
+
+    def concatenate(self, operands: Obj) -> None:
+        self.matrix = multiply(_six(operands), self.matrix)
+
+    def clip_to_path(self, _: Obj) -> None:
+        last = self.content.instructions[self.index - 1]
+        if str(last.operator) == "re":
+            with suppress(ValueError):
+                x, y, width, height = map(number, last.operands)
+                self.clip = _meet(self.clip, transform((x, y, x + width, y + height), self.matrix))
+
+    def set_line(self, matrix: Matrix) -> None:
+        self.line_matrix = matrix
+        self.x = self.y = 0
+
+    def move(self, x: float, y: float) -> None:
+        a, b, c, d, e, f = self.line_matrix
+        self.set_line((a, b, c, d, e + x * a + y * c, f + x * b + y * d))
+
+    def move_and_lead(self, operands: Obj) -> None:
+        self.leading = -float(operands[-1])
+        self.move(float(operands[-2]), -self.leading)
+
+    def set_leading(self, operands: Obj) -> None:
+        self.leading = float(operands[-1])
+
+    def set(self, **changes: Obj) -> None:
+        self.style = self.style._replace(**changes)
+
+    def set_font(self, operands: Obj) -> None:
+        key = bytes(operands[-2])
+        if key not in self.fonts:
+            spelt = name(operands[-2]) or "/?"
+            font = self.reader.fonts.load(get(self.content.resources, "/Font", spelt))
+            self.fonts[key] = font, operands[-2].unparse().decode("latin-1")
+        self.style = Style(*self.fonts[key], float(operands[-1]), *self.style[3:])
+
+    def set_state(self, operands: Obj) -> None:
+        state = get(self.content.resources, "/ExtGState", name(operands[-1]) or "/?")
+        if chosen := items(get(state, "/Font")):
+            self.set(font=self.reader.fonts.load(chosen[0]), key="", size=number(chosen[-1]))
+
+    def begin_span(self, operands: Obj) -> None:
+        properties = operands[-1] if operands else None
+        if isinstance(properties, pikepdf.Dictionary) and properties.keys() != {"/MCID"}:
+            self.content.notes.append(self.index)
+        self.spans.append(self.spans[-1] if get(properties, "/ActualText") is None else self.index)
+
+    def end_span(self, _: Obj) -> None:
+        if len(self.spans) > 1:
+            self.spans.pop()
+
+    def draw(self, operands: Obj) -> None:
+        resources = self.content.resources
+        form = get(resources, "/XObject", name(operands[-1]) or "/?")
+        if not is_stream(form) or name(get(form, "/Subtype")) != "/Form":
+            return
+        if form.objgen not in self.reader.seen:
+            matrix = multiply(numbers(get(form, "/Matrix"), IDENTITY), self.matrix)
+            clip = _meet(self.clip, transform(numbers(get(form, "/BBox"), _A4), matrix))
+            content = self.reader.parse(form, [form], resources, self.sheet)
+            _Pen(
+                self.reader, self.sheet, content, matrix, clip, self.style._replace(key="")
+            ).follow()
+
+    def next_line_and_show(self, operands: Obj) -> None:
+        if str(self.content.instructions[self.index].operator) == '"':
+            self.set(word_space=float(operands[-3]), char_space=float(operands[-2]))
+        self.move(0, -self.leading)
+        self.show(operands)
+
+    def show(self, operands: Obj) -> None:
+        if len(operands) not in (1, 3):
+            raise ValueError
+        style, content = self.style, self.content
+        font = style.font
+        a, b, c, d, e, f = multiply(self.line_matrix, self.matrix)
+        x, y = e + self.x * a + self.y * c, f + self.x * b + self.y * d
+        if font.vertical:
+            step, sign = -style.size / 1000, 1
+            a, b, c, d = c, d, a, b
+        else:
+            step, sign = style.size * style.stretch / 100_000, -1
+        unit = math.hypot(a, b) * abs(step) or 1e-9
+        em = math.hypot(c, d) * abs(style.size) * font.em or 1e-6
+        angle = 0 if b == 0 and a * step > 0 else _angle(a * step, b * step)
+        if angle:
+            cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+            x, y = x * cos + y * sin, y * cos - x * sin
+        offset = 0.0
+        for item in items(operands[-1]):
+            if not isinstance(item, pikepdf.Object):
+                offset += sign * float(item)
+            elif codes := font.split(bytes(item)):
+                text = "".join(map(font.texts.__getitem__, codes))
+                end = offset + style.advance(codes)
+                self.sheet.runs.append(
+                    Run(
+                        content, self.index, offset, style, codes, text, angle,
+                        x + offset * unit, x + end * unit, y, em, unit, self.clip, self.spans[-1],
+                    )
+                )  # fmt: skip
+                offset = end
+        if font.vertical:
+            self.y += offset * step
+        else:
+            self.x += offset * step
+
+
+def _six(operands: Obj) -> Matrix:
+    return tuple([float(operands[index]) for index in range(-6, 0)])
+
+
+def _meet(first: Box, second: Box) -> Box:
+    return *map(max, first[:2], second[:2]), *map(min, first[2:], second[2:])
+
+
+def _angle(x: float, y: float) -> int:
+    """In degrees. The text laid over a scan is a little askew, and differently on each line."""
+    angle = round(math.degrees(math.atan2(y, x)))
+    square = round(angle / 90) * 90
+    return (square if abs(angle - square) <= 3 else angle) % 360
+
+
+_STEPS: dict[str, Callable[[_Pen, Obj], None]] = {
+    "q": _Pen.save,
+    "Q": _Pen.restore,
+    "cm": _Pen.concatenate,
+    "W": _Pen.clip_to_path,
+    "W*": _Pen.clip_to_path,
+    "gs": _Pen.set_state,
+    "Do": _Pen.draw,
+    "INLINE IMAGE": lambda pen, _: pen.content.pictures.append(pen.index),
+    "BMC": _Pen.begin_span,
+    "BDC": _Pen.begin_span,
+    "EMC": _Pen.end_span,
+    "BT": lambda pen, _: pen.set_line(IDENTITY),
+    "Tm": lambda pen, operands: pen.set_line(_six(operands)),
+    "Td": lambda pen, operands: pen.move(float(operands[-2]), float(operands[-1])),
+    "TD": _Pen.move_and_lead,
+    "T*": lambda pen, _: pen.move(0, -pen.leading),
+    "TL": _Pen.set_leading,
+    "Tf": _Pen.set_font,
+    "Tc": lambda pen, operands: pen.set(char_space=float(operands[-1])),
+    "Tw": lambda pen, operands: pen.set(word_space=float(operands[-1])),
+    "Tz": lambda pen, operands: pen.set(stretch=float(operands[-1])),
+    "Tj": _Pen.show,
+    "TJ": _Pen.show,
+    "'": _Pen.next_line_and_show,
+    '"': _Pen.next_line_and_show,
+}
