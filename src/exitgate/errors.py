@@ -67,10 +67,23 @@ class OutcomeUnknown(ExitgateError):
     """The send may or may not have happened, and is not repeated until that is settled."""
 
     def __init__(self, operation_id: str, cause: str = "") -> None:
-        super().__init__(
+        ExitgateError.__init__(
+            self,
             f"Operation {operation_id} may have been sent{f' ({cause})' if cause else ''}. "
+            f"Check with the receiver, then run: exitgate operations resolve {operation_id}",
+        )
+        self.operation_id: str | None = operation_id
+
+
+class StillUnknown(OutcomeUnknown, EgressPolicyError):
+    """The same call was made before and may have been sent, so this one is refused."""
+
+    def __init__(self, operation_id: str) -> None:
+        remedy = (
+            f"The same call may have been sent already, as operation {operation_id}. "
             f"Check with the receiver, then run: exitgate operations resolve {operation_id}"
         )
+        EgressPolicyError.__init__(self, "outcome_unknown", remedy)
         self.operation_id = operation_id
 
 

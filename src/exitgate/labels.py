@@ -64,3 +64,10 @@ class Public(str):
     """Text declared `PUBLIC`. Anything built from it is plain text again, and so `INTERNAL`."""
 
     __slots__ = ()
+
+
+def stricter(tag: Tag, other: Tag | None) -> Tag:
+    """Of two things said about one field, the one that lets less through."""
+    if other is None:
+        return tag
+    return max(tag, other, key=lambda t: (t.sens is Sensitivity.SECRET, bool(t.kind), t.sens.rank))

@@ -42,6 +42,10 @@ def spell(kind: str, number: int | str, spelling: int | str = 1) -> str:
     return f"[{kind}-{number}]" if int(spelling) == 1 else f"[{kind}-{number}.{spelling}]"
 
 
+def kind_of(token: str) -> str:
+    return token[1 : token.index("-")]
+
+
 def may_hold_token(text: str) -> bool:
     """A quick test that is never wrong about "no"."""
     return "[" in text or "&" in text or "%5" in text or "【" in text or "［" in text

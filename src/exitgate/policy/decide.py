@@ -41,6 +41,7 @@ class Facts(NamedTuple):
     token_at: str = ""  # a token that was not restored
     private_at: str = ""  # an original, or a value from a private record
     withheld: bool = False  # written by a model that saw originals, for someone who may not
+    stranger: bool = False  # the reader is neither the answer's owner nor one it was shared with
     destructive: bool = False
     released: bool = False  # a client of the gateway runs this tool, not we
 
@@ -74,11 +75,13 @@ Refusals = Iterator[tuple[str, str, str]]
 
 
 def _refusals(policy: Policy, facts: Facts, rule: ToolRule | None) -> Refusals:
+    if facts.stranger:
+        yield "not_shared", "Only its owner, and those it was shared with, can read an answer.", ""
     if facts.tool and facts.secret_at:
         remedy = "Secrets never leave. Take it out, and let the tool hold its own credentials."
         yield "secret_in_arguments", remedy, facts.secret_at
     if facts.withheld:
-        remedy = "A model that saw originals wrote this; only users with view_originals get it."
+        remedy = "A model saw originals in this run, so what follows needs view_originals."
         yield "derived_from_originals", remedy, ""
     if facts.sink in policy.sinks:
         yield from _label_refusals(policy, facts, facts.sink)
@@ -106,11 +109,15 @@ def _model_refusals(policy: Policy, facts: Facts) -> Refusals:
     if route is None:
         yield "unknown_model_policy", f"Use one of: {', '.join(policy.routes)}.", ""
     elif facts.provider not in route.providers:
-        remedy = f"Add a provider to model policy `{name}`. With no policy file, set a vendor's key."
+        remedy = (
+            f"Add a provider to model policy `{name}`. With no policy file, set a vendor's key."
+        )
         yield "provider_not_allowed", remedy, ""
     elif facts.sensitivity not in route.allow_sensitivity:
         place = next((at for at, level in facts.fields.items() if level is facts.sensitivity), "")
-        remedy = f"Model policy `{name}` does not take {facts.sensitivity}. Leave it out or use another."  # fmt: skip
+        remedy = (
+            f"Model policy `{name}` does not take {facts.sensitivity}. Leave it out or use another."
+        )
         yield "sensitivity_not_allowed", remedy, place
 
 

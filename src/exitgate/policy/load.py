@@ -29,7 +29,7 @@ Problem = tuple[Keys, str]
 
 
 def find_policy(path: str | os.PathLike[str] | None = None) -> Path | None:
-    """The file named, else `EXITGATE_POLICY`, else ./exitgate.yaml; None for the built-in policy."""
+    """The file named, else `EXITGATE_POLICY`, else ./exitgate.yaml; None for the built-in one."""
     if named := path or os.environ.get("EXITGATE_POLICY"):
         return Path(named).absolute()
     return Path(DEFAULT_NAME).absolute() if Path(DEFAULT_NAME).exists() else None
@@ -105,7 +105,9 @@ class _Document:
         self.data = self._value(root, ())
 
     def describe(self, keys: Keys, problem: str) -> str:
-        line = next((self._lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self._lines), 1)  # fmt: skip
+        line = next(
+            (self._lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self._lines), 1
+        )
         return f"{self._name}, line {line}: {'.'.join(map(str, keys)) or 'policy'}: {problem}"
 
     def _value(self, node: yaml.Node, keys: Keys) -> Any:

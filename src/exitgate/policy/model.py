@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -97,6 +98,10 @@ class Provider(Section):
     model: str | None = None
     embedding_model: str | None = None
     timeout: Seconds = 600
+
+    @cached_property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
 
 
 class ModelPolicy(Section):
@@ -270,7 +275,9 @@ class Policy(Section):
 
     @cached_property
     def default_route(self) -> str:
-        return self.default_model_policy or (next(iter(self.routes)) if len(self.routes) < 2 else "")
+        return self.default_model_policy or (
+            next(iter(self.routes)) if len(self.routes) < 2 else ""
+        )
 
 
 _USER = Source(labels=frozenset({Label.USER_INPUT}))

@@ -19,6 +19,14 @@ _TOTAL = "spent"
 _GET = Query(sa.select(budgets.c.spent).where(having(budgets, "account", "unit")))
 _INSERT = Query(budgets.insert())
 _UPDATE = updating(budgets, "spent", by=("account", "unit"))
+_DROP_ACCOUNT = Query(budgets.delete().where(having(budgets, "account"), budgets.c.unit != _TOTAL))
+_DROP_DESTINATION = Query(budgets.delete().where(having(budgets, "unit")))
+_DROP_DAYS = Query(
+    budgets.delete().where(
+        sa.func.substr(budgets.c.account, 1, 14).between("day:0", sa.bindparam("last")),
+        budgets.c.unit != _TOTAL,
+    )
+)
 
 
 class Charge(NamedTuple):
@@ -50,11 +58,24 @@ def spend(tx: Transaction, account: str, charge: Charge, *, refund: bool = False
     total = spent(tx, account)
     for destination in charge.destinations:
         uses = _get(tx, account, destination) or 0
-        _put(tx, account, destination, uses + sign)
-        total["destinations"] += bool(uses + sign) - bool(uses)
+        now_used = max(uses + sign, 0)
+        _put(tx, account, destination, now_used)
+        total["destinations"] += bool(now_used) - bool(uses)
     for unit in "private_fields", "records", "bytes":
         total[unit] += sign * getattr(charge, unit)
     _put(tx, account, _TOTAL, total)
+
+
+def forget_destinations(tx: Transaction, *, account: str = "", destination: str = "") -> None:
+    """Drop the digests of where an account sent, or of one destination. The totals stay."""
+    if account:
+        tx.run(_DROP_ACCOUNT, account=account)
+    if destination:
+        tx.run(_DROP_DESTINATION, unit=destination)
+
+
+def forget_past_days(tx: Transaction) -> None:
+    tx.run(_DROP_DAYS, last=day_account("", time.time() - 86400)[:14])
 
 
 def _get(tx: Transaction, account: str, unit: str) -> Any:

@@ -47,7 +47,7 @@ class Query:
         self._statement = statement
         self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
         names = getattr(statement, "selected_columns", {}).keys()
-        self.row: Any = namedtuple("Row", names, rename=True)._make if names else None  # type: ignore[misc]
+        self.row: Any = namedtuple("Row", names, rename=True)._make if names else None  # type: ignore[attr-defined]
 
     def sql(self, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
         if dialect.name not in self._compiled:

@@ -54,7 +54,9 @@ class Ledger:
         seq = head.seq + 1
         link = self._digest(head.link, seq, *columns.values(), body)
         seal = self._digest(link, outcome)
-        tx.run(_APPEND, seq=seq, body=body, link=link, outcome=outcome, outcome_seal=seal, **columns)
+        tx.run(
+            _APPEND, seq=seq, body=body, link=link, outcome=outcome, outcome_seal=seal, **columns
+        )
         return Mark(seq, link)
 
     def settle(self, tx: Transaction, seq: int, outcome: str) -> None:
@@ -112,7 +114,9 @@ class Ledger:
             return f"entry {seq}, which the checkpoint names, was removed or replaced"
         return None
 
-    def _rows(self, wanted: tuple[sa.ColumnElement[bool], ...], newest_first: bool) -> Iterator[Any]:
+    def _rows(
+        self, wanted: tuple[sa.ColumnElement[bool], ...], newest_first: bool
+    ) -> Iterator[Any]:
         seq, past = ledger.c.seq, sa.bindparam("past", type_=sa.BigInteger)
         onward, order = (seq < past, seq.desc()) if newest_first else (seq > past, seq.asc())
         size = sa.bindparam("size", type_=sa.Integer)

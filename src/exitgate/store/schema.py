@@ -86,6 +86,7 @@ operations = sa.Table(
     sa.Column("decided_at", sa.Double),
     sa.Column("sealed", sa.LargeBinary),  # the held call, then what the tool reported
     sa.Index("operations_by_call", "call", "state"),
+    sa.Index("operations_by_run", "run"),
     sa.Index("operations_by_state", "state", "tenant", "created"),
 )
 

@@ -65,6 +65,7 @@ def upgrade() -> None:
         sa.Column("decided_at", sa.Double),
         sa.Column("sealed", sa.LargeBinary),
         sa.Index("operations_by_call", "call", "state"),
+        sa.Index("operations_by_run", "run"),
         sa.Index("operations_by_state", "state", "tenant", "created"),
     )
     op.create_table(
@@ -76,7 +77,12 @@ def upgrade() -> None:
     )
     op.create_table(
         "ledger",
-        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True, autoincrement=False),
+        sa.Column(
+            "seq",
+            sa.BigInteger().with_variant(sa.Integer, "sqlite"),
+            primary_key=True,
+            autoincrement=False,
+        ),
         sa.Column("time", sa.Double, nullable=False),
         sa.Column("operation", sa.Text, nullable=False),
         sa.Column("tenant", sa.Text, nullable=False),

@@ -1,0 +1,3 @@
+from exitgate.cli import main
+
+main()

@@ -1,0 +1,260 @@
+"""What the way in and the way out share: find every value and token in a batch of text."""
+
+from __future__ import annotations
+
+import io
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import IO, Any, BinaryIO, TypeVar
+
+from exitgate import tokens
+from exitgate.check.scope import NOT_PERSONAL, SCHEMA, SECRET_LENGTHS, Scope
+from exitgate.content.editor import Edit, Editor, Edits, Opaque, Spot, apply, rewrite_text
+from exitgate.content.embedded import Decoding
+from exitgate.content.files import rewrite_file
+from exitgate.content.names import rewrite_name
+from exitgate.content.values import rewrite_value
+from exitgate.detection import Span
+from exitgate.errors import EgressPolicyError, ExitgateError
+from exitgate.labels import Sensitivity
+from exitgate.policy.model import field_key
+from exitgate.rules import Rules
+from exitgate.tokens import SECRET, Mention
+
+T = TypeVar("T")
+M = TypeVar("M", bound="Masker")
+
+_GUESSED = ("PERSON", "ADDRESS")
+_EXEMPT = (Sensitivity.PUBLIC, Sensitivity.INTERNAL)
+_SECRET_WORD = re.compile(r"""[^\s"'`,;<>=()]*[^\s"'`,;<>=().:]""")
+_IN_MEMORY = 4 << 20
+
+
+def look_twice(make: Callable[[], M], work: Callable[[M], T]) -> tuple[M, T]:
+    """Do the work, and again if it learnt a value that it had already let pass further up."""
+    try:
+        masker = make()
+        done = work(masker)
+        if masker.missed_something():
+            masker = make()
+            done = work(masker)
+    except (ExitgateError, OSError):
+        raise
+    except Exception as error:
+        # Its message may quote the content.
+        remedy = f"The check itself failed ({type(error).__name__}). Please report this."
+        raise EgressPolicyError("check_failed", remedy) from None
+    return masker, done
+
+
+class Masker:
+    """An editor over one run. A subclass says what becomes of each value and each token."""
+
+    def __init__(self, scope: Scope, rules: Rules) -> None:
+        self.scope, self.rules = scope, rules
+        self.memory = scope.state.memory
+        self.typed = False  # whether this text is the user's own
+        self.tenant_fields: frozenset[str] = frozenset()
+        self.withheld_parts: Counter[str] = Counter()
+        self.personal_keys: set[str] = set()
+        self._values_at_first_look: int | None = None
+        self._passed: IO[bytes] | None = None
+
+    @cached_property
+    def editor(self) -> Editor:
+        return Decoding(self)
+
+    def text(self, text: str, place: str) -> str:
+        return rewrite_text(text, self.editor, Spot(place))
+
+    def value(self, value: T, place: str, cue: str = "") -> T:
+        rewritten: T = rewrite_value(value, self.editor, Spot(place, cue))
+        return rewritten
+
+    def file(self, source: BinaryIO, target: BinaryIO, name: str) -> None:
+        """`name` is only a hint at the format."""
+        source.seek(0)
+        target.seek(0)
+        target.truncate()
+        rewrite_file(source, target, self.editor, name)
+
+    def file_bytes(self, source: BinaryIO, name: str) -> bytes:
+        target = io.BytesIO()
+        self.file(source, target, name)
+        return target.getvalue()
+
+    def name(self, name: str) -> str:
+        return rewrite_name(name, self.editor)
+
+    def on_value(self, text: str, span: Span, spot: Spot) -> str | None:
+        """The replacement of a personal value or a secret, or None to leave it."""
+        raise NotImplementedError
+
+    def on_token(self, text: str, mention: Mention, spot: Spot) -> str | None:
+        raise NotImplementedError
+
+    def on_batch(self, texts: Sequence[str], spots: Sequence[Spot], edits: Edits) -> None:
+        raise NotImplementedError
+
+    def takes_whole(self, value: str) -> bool:
+        """Whether a field with a kind becomes a token, given that it holds this."""
+        return True
+
+    def passes(self, what: Opaque) -> bool:
+        return what == "picture" and self.rules.policy.files.pictures == "pass"
+
+    def withheld(self, what: Opaque, place: str) -> None:
+        self.withheld_parts[what] += 1
+
+    def edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
+        self._check_tenant(texts, spots)
+        edits: dict[int, list[Edit]] = {}
+        # Fields with a kind come first, so that their values are known in the text beside them.
+        whole = dict(self._whole_fields(texts, spots))
+        for index, span in whole.items():
+            if (new := self.on_value(texts[index], span, spots[index])) is not None:
+                edits[index] = [Edit(span.start, span.end, new)]
+        rest = [("" if i in whole else text) for i, text in enumerate(texts)] if whole else texts
+        found = self._find(rest, spots)
+        if tokens.may_hold_token("".join(rest)):
+            for index, text in enumerate(rest):
+                if tokens.may_hold_token(text):
+                    found[index] = _merged(found.get(index, ()), tokens.mentions(text))
+        for index in sorted(found):
+            if changes := self._edit_piece(texts[index], found[index], spots[index]):
+                edits[index] = changes
+        self._keep_for_second_look(rest, found)
+        self.on_batch(texts, spots, edits)
+        return edits
+
+    def mask(self, kind: str, value: str) -> str:
+        """The token of a value, issued if need be."""
+        if kind == SECRET:
+            digest = self.scope.state.digest("secret", value)
+            self.memory.remember_secret(digest, value)
+            self.memory.note(SECRET_LENGTHS, str(len(value)))
+            return self.memory.issue(kind, digest, self.rules.detector)
+        return self.memory.issue(kind, value, self.rules.detector, self.typed)
+
+    def is_kind(self, kind: str) -> bool:
+        return kind in self.rules.kinds or kind in self.memory.counters
+
+    def is_schema_name(self, text: str) -> bool:
+        return text in self.rules.catalog or text in self.memory.notes(SCHEMA)
+
+    def missed_something(self) -> bool:
+        if self._passed is None:
+            return False
+        with self._passed as passed:
+            if self._values_at_first_look == len(self.memory.values):
+                return False
+            passed.seek(0)
+            known = self.memory.known(self.rules.detector)
+            blocks = iter(lambda: passed.read(1 << 20) + passed.readline(), b"")
+            return any(known.find(block.decode(errors="surrogatepass")) for block in blocks)
+
+    def _edit_piece(self, text: str, found: Sequence[Any], spot: Spot) -> list[Edit]:
+        edits = []
+        for item in found:
+            handle: Any = self.on_token if isinstance(item, Mention) else self.on_value
+            if (new := handle(text, item, spot)) is not None:
+                edits.append(Edit(item.start, item.end, new))
+        if spot.role == "key" and any(isinstance(item, Span) for item in found):
+            self.personal_keys.add(text)
+        return edits
+
+    def _whole_fields(
+        self, texts: Sequence[str], spots: Sequence[Spot]
+    ) -> Iterator[tuple[int, Span]]:
+        for index in [i for i, spot in enumerate(spots) if spot.tag]:
+            spot, text = spots[index], texts[index]
+            kind, value = spot.tag and spot.tag.kind, text.strip()
+            if kind and value and spot.role != "key" and self.takes_whole(value):
+                start = text.index(value)
+                yield index, Span(start, start + len(value), kind)
+
+    def _find(self, texts: Sequence[str], spots: Sequence[Spot]) -> dict[int, list[Any]]:
+        detector = self.rules.detector
+        known = self.memory.known(detector)
+        if self._values_at_first_look is None:
+            self._values_at_first_look = len(self.memory.values)
+        found = detector.find_many(texts, [spot.cue for spot in spots], known=known)
+        names = self.rules.catalog or self.memory.notes(SCHEMA)
+        for index, spans in found.items():
+            text, spot = texts[index], spots[index]
+            if any(span.kind in _GUESSED for span in spans) and self.no_guessing(text, spot):
+                found[index] = detector.find(text, spot.cue, guess=False, known=known)
+                if spot.tag:
+                    guesses = (text[s.start : s.end] for s in spans if s not in found[index])
+                    self.memory.note_all(NOT_PERSONAL, ((guess, 1) for guess in guesses))
+            if names:
+                found[index] = [
+                    span
+                    for span in found[index]
+                    if span.kind == SECRET or not self.is_schema_name(text[span.start : span.end])
+                ]
+        if len(self.memory.secrets) < self.memory.counters.get(SECRET, 0) and self._recall(texts):
+            return self._find(texts, spots)
+        return found
+
+    def no_guessing(self, text: str, spot: Spot) -> bool:
+        if spot.role == "key" and text.isascii() and text.isidentifier():
+            return True
+        return spot.tag is not None and spot.tag.sens in _EXEMPT
+
+    def _recall(self, texts: Sequence[str]) -> bool:
+        """Secrets are not stored, so those that another process saw are recognised by digest."""
+        lengths = set(map(int, self.memory.notes(SECRET_LENGTHS)))
+        before = len(self.memory.secrets)
+        text = "\n".join(texts)
+        for word in {*_SECRET_WORD.findall(text), *text.split(), *texts}:
+            if len(word) in lengths:
+                digest = self.scope.state.digest("secret", word)
+                if self.memory.token(SECRET, digest):
+                    self.memory.remember_secret(digest, word)
+        return len(self.memory.secrets) > before
+
+    def _keep_for_second_look(self, texts: Sequence[str], found: dict[int, list[Any]]) -> None:
+        passed = list(texts)
+        for index, items in found.items():
+            if len(items) == 1 and items[0].end - items[0].start == len(texts[index]):
+                passed[index] = ""
+            else:
+                passed[index] = apply(texts[index], [Edit(i.start, i.end, "\0") for i in items])
+        if self._passed is None:
+            self._passed = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        block = "\0".join(dict.fromkeys(passed)) + "\0\n"
+        self._passed.write(block.encode(errors="surrogatepass"))
+
+    def _check_tenant(self, texts: Sequence[str], spots: Sequence[Spot]) -> None:
+        if not self.tenant_fields:
+            return
+        cues = {cue for cue in {s.cue for s in spots} if field_key(cue) in self.tenant_fields}
+        tenant = self.scope.state.tenant.casefold()
+        for text, spot in zip(texts, spots, strict=True) if cues else ():
+            if (
+                spot.cue in cues
+                and spot.role != "key"
+                and text.strip().casefold() not in (tenant, "")
+            ):
+                remedy = (
+                    "This record belongs to another tenant. If this field means something else, "
+                    "set the source's `tenant_field` in the policy."
+                )
+                raise EgressPolicyError("other_tenant", remedy, place=spot.cue)
+
+
+def _merged(spans: Sequence[Span], mentions: Iterator[Mention]) -> list[Span | Mention]:
+    """In order. Where the two overlap the value wins, since it must not stay."""
+    kept: list[Span | Mention] = []
+    both: list[Span | Mention] = [*spans, *mentions]
+    for item in sorted(both, key=lambda item: item.start):
+        if kept and item.start < kept[-1].end:
+            if isinstance(item, Mention):
+                continue
+            kept.pop()
+        kept.append(item)
+    return kept

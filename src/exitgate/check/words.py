@@ -1,0 +1,63 @@
+"""Recognising text again: phrases from private records, and names that someone trusted gave."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from exitgate.check import links
+from exitgate.check.scope import NAMED, PRIVATE, SAID
+from exitgate.policy.destinations import Destination
+from exitgate.vault.memory import Memory
+
+#: A private value is recognised by its first words; shorter ones would match by chance.
+_PHRASE_WORDS = 8
+_SHORTEST = 4
+_INDEXED = "private phrases indexed"
+_WORD = re.compile(r"\w+")
+_NAME = re.compile(r"\w(?:[\w.+'@-]*\w)?")
+
+
+def phrase(text: str) -> str:
+    words = " ".join(_WORD.findall(text[:200].casefold())[:_PHRASE_WORDS])
+    return words if len(words) >= _SHORTEST else ""
+
+
+def private_phrases(memory: Memory, text: str) -> Iterator[str]:
+    """The phrases from private records that appear in the text."""
+    private = memory.notes(PRIVATE)
+    if not private:
+        return
+    lengths: dict[str, set[int]] = memory.indexes.setdefault(PRIVATE, {})
+    indexed = memory.indexes.get(_INDEXED, 0)
+    for key in islice(reversed(private), len(private) - indexed):
+        if key[0] != "[":
+            lengths.setdefault(key.partition(" ")[0], set()).add(key.count(" ") + 1)
+    memory.indexes[_INDEXED] = len(private)
+    words = _WORD.findall(text.casefold()) if lengths else []
+    for start, word in enumerate(words):
+        for length in lengths.get(word, ()):
+            if (candidate := " ".join(words[start : start + length])) in private:
+                yield candidate
+
+
+def names_in(text: str) -> Iterable[str]:
+    """What a text could be naming: its words, its addresses, and the hosts of its links."""
+    hosts = (link.destination.host for link in links.find(text) if link.destination)
+    return {*_NAME.findall(text.casefold()), *(host.removeprefix("www.") for host in hosts)}
+
+
+def is_named(memory: Memory, destination: Destination) -> bool:
+    """Whether the user, or a trusted field, named this destination."""
+    name = str(destination).removeprefix("www.") if destination.kind == "host" else str(destination)
+    words = _NAME.findall(name)
+    return any(
+        name in notes or (destination.kind == "name" and words and all(w in notes for w in words))
+        for notes in (memory.notes(SAID), memory.notes(NAMED))
+    )
+
+
+def fingerprint(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()

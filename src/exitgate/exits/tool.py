@@ -1,0 +1,201 @@
+"""The tool exit: clear the arguments, call the tool, settle, and mask what it returns."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from exitgate import dispatch
+from exitgate.check import Send, intake
+from exitgate.check.scope import Scope
+from exitgate.content.plain_data import as_data
+from exitgate.content.values import snapshot
+from exitgate.dispatch import AlreadySent, Cleared, recovery
+from exitgate.errors import (
+    ApprovalRequired,
+    ConfigError,
+    EgressPolicyError,
+    ExitgateError,
+    NotSent,
+    OutcomeUnknown,
+    StoreUnavailable,
+    ToolError,
+)
+from exitgate.policy.tools import Tool
+from exitgate.users import require_name
+
+#: Given a held call's id, gets it decided if it can, and says whether to try the call again.
+Ask = Callable[[str], bool]
+
+_SENDING: ContextVar[ToolCall | None] = ContextVar("exitgate_operation", default=None)
+
+
+def current_operation() -> ToolCall:
+    """Inside a guarded tool: its operation's `id`, `idempotency_key` and `report`."""
+    if (call := _SENDING.get()) is None:
+        raise ConfigError("current_operation() works only inside a guarded tool.")
+    return call
+
+
+class ToolCall:
+    def __init__(
+        self,
+        scope: Scope,
+        tool: Tool,
+        arguments: Mapping[str, Any],
+        *,
+        operation_id: str | None = None,
+        held_files: Mapping[str, bytes] | None = None,
+        ask: Ask | None = None,
+    ) -> None:
+        """With `held_files`, this resumes the held call `operation_id`."""
+        if operation_id is not None:
+            require_name(operation_id, "An operation id")
+        self._scope, self._given_id, self._ask = scope, operation_id, ask
+        self._send = Send(
+            tool=tool,
+            arguments={name: snapshot(value) for name, value in arguments.items()},
+            held_files=held_files or {},
+            resumes=held_files is not None,
+        )
+        self._kept: dict[str, Any] = {}
+        self._cleared: Cleared
+
+    @property
+    def id(self) -> str:
+        return self._cleared.id
+
+    @property
+    def idempotency_key(self) -> str:
+        return recovery.idempotency_key(self._scope.services, self._scope.state.tenant, self.id)
+
+    def report(self, request_id: str) -> None:
+        """Store the provider's id for this request at once, for reconciling after a crash."""
+        self._kept["request_id"] = str(request_id)
+        if self._cleared.tracked:
+            dispatch.finish(self._scope, self._cleared, "committed", **self._kept)
+
+    def run(self, function: Callable[[dict[str, Any]], Any]) -> Any:
+        try:
+            self._clear()
+        except AlreadySent as earlier:
+            return earlier.result
+        try:
+            with self._sending() as arguments:
+                result = snapshot(function(arguments))
+        except BaseException as error:
+            raise self._failed(error) from None
+        return self._finished(result)
+
+    async def arun(self, function: Callable[[dict[str, Any]], Awaitable[Any]]) -> Any:
+        try:
+            await asyncio.to_thread(self._clear)
+        except AlreadySent as earlier:
+            return earlier.result
+        try:
+            with self._sending() as arguments:
+                result = await function(arguments)
+                if inspect.isasyncgen(result):
+                    result = [item async for item in result]
+                result = snapshot(result)
+        except BaseException as error:
+            raise await asyncio.to_thread(self._failed, error) from None
+        return await asyncio.to_thread(self._finished, result)
+
+    def _clear(self) -> None:
+        try:
+            self._cleared = dispatch.commit(self._scope, self._send, operation_id=self._given_id)
+        except ApprovalRequired as held:
+            if not (self._ask and self._ask(held.approval_id)):
+                raise
+            send = self._send._replace(resumes=True)
+            self._cleared = dispatch.commit(self._scope, send, operation_id=held.approval_id)
+
+    @contextmanager
+    def _sending(self) -> Iterator[dict[str, Any]]:
+        """The final arguments. A file argument is the path of its checked copy."""
+        arguments = dict(self._cleared.content)
+        with ExitStack() as stack:
+            copies: dict[str, list[str]] = {}
+            for file in self._cleared.checked.rendered.attachments:
+                try:
+                    copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), file.name)
+                    copy.write_bytes(file.content)
+                except OSError as error:
+                    raise NotSent(f"Cannot write the checked copy: {error.strerror}") from None
+                copies.setdefault(file.argument, []).append(str(copy))
+            for name, paths in copies.items():
+                given = self._send.arguments[name]
+                many = isinstance(given, list | tuple)
+                arguments[name] = (
+                    paths if many else (Path if isinstance(given, Path) else str)(paths[0])
+                )
+            stack.callback(_SENDING.reset, _SENDING.set(self))
+            yield arguments
+
+    def _finished(self, result: Any) -> Any:
+        def settle(tx: Any, masked: Any) -> None:
+            if self._given_id or self._cleared.approved:
+                self._kept["result"] = as_data(masked)  # for a repeat under the same id
+            dispatch.settle(tx, self._scope, self._cleared, "sent", **self._kept)
+
+        try:
+            return self._read(result, settle)
+        except StoreUnavailable:
+            if self._has_effect:
+                raise OutcomeUnknown(self.id, "the store failed after the tool ran") from None
+            raise
+        except EgressPolicyError as error:
+            dispatch.finish(self._scope, self._cleared, "sent", **self._kept)
+            if self._has_effect:  # a refusal would say that nothing was sent
+                raise ToolError("ResultWithheld", f"The call went through. {error}") from None
+            raise
+
+    def _failed(self, error: BaseException) -> BaseException:
+        """Settle, and return what to raise: the tool's own error could quote an original."""
+        unsent = not self._has_effect or _surely_not_sent(error)
+        with suppress(StoreUnavailable):  # it stays committed, and so becomes unknown
+            outcome = "failed" if _surely_not_sent(error) else "sent" if unsent else "unknown"
+            dispatch.finish(self._scope, self._cleared, outcome, **self._kept)
+        ours = isinstance(error, ExitgateError) and not isinstance(error, NotSent)
+        if not isinstance(error, Exception) or (ours and unsent):
+            return error
+        try:
+            message = self._read(str(error))
+        except ExitgateError:
+            message = "its message could not be checked"
+        if not unsent:
+            return OutcomeUnknown(self.id, f"{type(error).__name__}: {message}")
+        return NotSent(message) if self._has_effect else ToolError(type(error).__name__, message)
+
+    @property
+    def _has_effect(self) -> bool:
+        return bool(self._cleared.checked.tool and self._cleared.checked.tool.has_effect)
+
+    def _read(self, result: Any, also: intake.Also[Any] | None = None) -> Any:
+        tool = self._cleared.checked.tool
+        assert tool
+        # A tool that only sends brings no data in; what it returns is masked all the same.
+        source = tool.source or (None if tool.sink else tool.name)
+        return intake.read(
+            self._scope,
+            source,
+            lambda reader: reader.value(result, source or "result"),
+            echoes=self._cleared.checked.found.tokens_out,
+            also=also,
+        )
+
+
+def _surely_not_sent(error: BaseException) -> bool:
+    clients = (sys.modules.get(name) for name in ("httpx", "httpx2"))
+    no_connection = tuple(e for c in clients if c for e in (c.ConnectError, c.ConnectTimeout))
+    cause = getattr(error, "reason", None)  # urllib wraps it
+    unsent = (NotSent, ConnectionRefusedError, *no_connection)
+    return isinstance(error, unsent) or isinstance(cause, ConnectionRefusedError)

@@ -1,0 +1,34 @@
+"""What every part of `Run` shares, and the run that the current code is in."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from exitgate.check.scope import Scope
+from exitgate.errors import hides_values
+
+P = ParamSpec("P")
+T = TypeVar("T")
+S = TypeVar("S")
+
+#: The open runs, innermost last.
+OPEN_RUNS: ContextVar[tuple[Any, ...]] = ContextVar("exitgate_runs", default=())
+
+
+class RunBase:
+    scope: Scope
+
+
+def in_thread(
+    method: Callable[Concatenate[S, P], T],
+) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
+    """The async twin of a method: the same code, off the event loop."""
+
+    async def twin(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self, *args, **kwargs)
+
+    twin.__doc__ = method.__doc__
+    return hides_values(twin)
