@@ -25,6 +25,7 @@ from exitgate.labels import Label
 from exitgate.run.base import OPEN_RUNS, in_thread
 from exitgate.run.guarded import Guarded
 from exitgate.run.instructions import instructions
+from exitgate.run.keeping import Keeping
 from exitgate.run.models import Models
 from exitgate.users import User
 
@@ -40,7 +41,7 @@ def current_run() -> Run:
     return run
 
 
-class Run(Models):
+class Run(Models, Keeping):
     """Get one from `gate.run`. Methods that start with `a` are the async twins."""
 
     def __init__(self, scope: Scope, tools: Mapping[str, Guarded], ask: Ask | None) -> None:
