@@ -1,0 +1,1 @@
+"""One thin module for each outside library. They translate; the check decides."""
