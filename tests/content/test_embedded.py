@@ -128,6 +128,7 @@ def test_a_token_is_not_restored_in_a_link_to_another_host(text):
     "text",
     [
         "https://good.example/?q=[PHONE-1]&a=1 and more",
+        "see good.example/[PHONE-1]",
         "[https://good.example/](https://good.example/[PHONE-1])",
         "https://evil.example/ [PHONE-1]",
         "[call [PHONE-1]](https://evil.example/)",

@@ -71,7 +71,7 @@ _MAIL_HEADER = re.compile(r"^(?:mime-version|content-type|message-id|received):"
 
 def rewrite_file(source: BinaryIO, target: BinaryIO, editor: Editor, name: str) -> bool:
     """Write the whole result to `target` (empty, open as `w+b`); say if it is a changed one."""
-    if _rewrite(source, target, editor, Where(name)):
+    if rewrite_at(source, target, editor, Where(name)):
         return True
     source.seek(0)
     target.seek(0)
@@ -105,10 +105,11 @@ def is_binary_file(head: bytes) -> bool:
 
 def _rewrite_bytes(data: bytes, editor: Editor, where: Where) -> bytes:
     target = io.BytesIO()
-    return target.getvalue() if _rewrite(io.BytesIO(data), target, editor, where) else data
+    return target.getvalue() if rewrite_at(io.BytesIO(data), target, editor, where) else data
 
 
-def _rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) -> bool:
+def rewrite_at(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) -> bool:
+    """As a shape's `rewrite`, for a file of any format. An unreadable one is refused."""
     where.check_size(source, MAX_FILE_BYTES)
     watched = _Watched(editor)
     try:

@@ -39,6 +39,7 @@ _RUN_AFTER = {
 _TWO_READINGS = re.compile(
     r"\]\(|\]:(?!\d)|<|[\s\"'][^\s\"'/]{0,40}+[/\\]{2}|\A[^/]*+//[^/?#\\&]*+[\\&]"
 )
+_STARTS_WITH_HOST = re.compile(r"(?i:www)\.|[\w.-]*\w\.[A-Za-z]{2,24}+(?::\d++)?[/?]")
 #: Shown before a link whose host depends on who reads it, so that no policy allows it by mistake.
 UNKNOWN_HOST = "https://unknown.invalid/ "
 
@@ -66,9 +67,11 @@ def holds_link(text: str) -> bool:
     return bool(_START.search(text))
 
 
-def has_two_readings(target: str) -> bool:
-    """Whether another link starts inside this one, or renderers disagree on its host."""
-    return bool(_TWO_READINGS.search(target))
+def prefix(target: str) -> str:
+    """What to show before a target, so that its host is the one that a reader would reach."""
+    if _TWO_READINGS.search(target):  # another link starts inside, or renderers disagree
+        return UNKNOWN_HOST
+    return "https://" if _STARTS_WITH_HOST.match(target) else ""
 
 
 def _bare(text: str, at: int, done: int) -> Link | None:

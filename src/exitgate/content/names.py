@@ -43,12 +43,17 @@ def rewrite_names(names: Sequence[str], editor: Editor, place: str = "name") -> 
 
 def rewrite_identifier(name: str, editor: Editor, place: str = "name") -> str:
     """A name of letters, digits, `_` and `.`, such as a workbook's. Tokens are `_T.PHONE.1_`."""
-    tokens = IDENTIFIER.escaping.find(name)
-    edits = editor.edit([apply(name, tokens)], [Spot(place)]).get(0)
-    if not edits:
-        return name
-    legal = [Edit(start, end, IDENTIFIER.write(text)) for start, end, text in locate(tokens, edits)]
-    return re.sub(r"\A(?=[\d.]|\Z)", "_", apply(name, legal))
+    return rewrite_identifiers([name], editor, place)[0]
+
+
+def rewrite_identifiers(names: Sequence[str], editor: Editor, place: str = "name") -> list[str]:
+    escaping, write = IDENTIFIER
+    new, shown = list(names), list(map(escaping.decode, names))
+    for index, edits in editor.edit(shown, [Spot(place)] * len(shown)).items():
+        located = locate(escaping.find(names[index]), edits)
+        legal = [Edit(start, end, write(text)) for start, end, text in located]
+        new[index] = re.sub(r"\A(?=[\d.]|\Z)", "_", apply(names[index], legal))
+    return new
 
 
 def _split_extension(name: str) -> tuple[str, str]:

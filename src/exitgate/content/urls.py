@@ -112,8 +112,7 @@ class Urls:
             for escape in _escapes(url, 0, len(url))
             if escape.start >= host_end or escape.text not in "/\\?# \t\r\n"
         ]
-        unsure = links.has_two_readings(url) and holds_token(url)
-        prefix = links.UNKNOWN_HOST if unsure else ""
+        prefix = links.prefix(url) if holds_token(url) else ""
         self._add(start, prefix, url, escapes, spot._replace(role="url"))
 
     def _add(self, start: int, prefix: str, raw: str, escapes: list[Edit], spot: Spot) -> None:
