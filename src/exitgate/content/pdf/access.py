@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -22,6 +23,9 @@ pikepdf.settings.set_qpdf_limits(
     tiff_max_memory=MAX_WHOLE_BYTES,
     run_length_max_memory=MAX_WHOLE_BYTES,
 )
+# Remarks on the file, which is written back as it was.
+warnings.filterwarnings("ignore", "Unexpected end of stream", module="pikepdf")
+warnings.filterwarnings("ignore", category=pikepdf.PageCopyWarning, module="exitgate")
 
 
 def get(obj: Obj, *keys: str) -> Obj:

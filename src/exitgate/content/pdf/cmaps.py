@@ -20,7 +20,7 @@ class CodeMap:
     """A composite font's encoding: a predefined one by name, or the text of an embedded one."""
 
     def __init__(self, name: str, data: bytes = b"") -> None:
-        self.name = used[1].decode() if (used := _USES.search(data)) else name
+        self.name: str = used[1].decode() if (used := _USES.search(data)) else name
         self.vertical = self.name.endswith("V") or bool(re.search(rb"/WMode\s+1", data))
         self.lengths: dict[int, int] = {}
         self._cids = {code: int(cid) + step for code, cid, step in _entries(data, b"cid")}

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import cast
 
 import pikepdf
 
-from exitgate.content.editor import Editor, Opaque, Spot
+from exitgate.content.editor import Editor, Spot
 from exitgate.content.limits import Where
 from exitgate.content.pdf import inventory, layout, pruning, streams, strings
 from exitgate.content.pdf.access import Obj, get, is_stream, items, name
@@ -27,7 +26,8 @@ class Document:
         self._writer = Writer(pdf)
         self._images = Images(pdf, editor, clean)
         self._objects = list(pdf.objects)  # before any is added
-        self._reached: set[tuple[int, int]] = set()
+        #: The objects that were read.
+        self.reached: set[tuple[int, int]] = set()
         self._signatures: list[Found] = []
         self._old_contents: list[Obj] = []
         self._glyphs: set[tuple[int, int]] = set()
@@ -36,7 +36,7 @@ class Document:
         """Edit all that the document uses. Whether anything changed."""
         pages = [page.obj for page in self._pdf.pages]
         changed = self._drop_private([self._pdf.Root, *pages])
-        changed |= self._edit(inventory.take([self._pdf.trailer], "objects", self._reached), pages)
+        changed |= self._edit(inventory.take([self._pdf.trailer], "objects", self.reached), pages)
         return streams.rewrite_xfa(self._pdf, self._editor, self._where) or changed
 
     def edit_unused(self) -> bool:
@@ -45,14 +45,14 @@ class Document:
             obj
             for obj in self._objects
             if isinstance(obj, pikepdf.Object)
-            and obj.objgen not in self._reached
+            and obj.objgen not in self.reached
             and not _is_bookkeeping(obj)
         ]
         # From those that can point to others, so that a font's parts are known as such.
         first = inventory.take(
-            [obj for obj in unused if not is_stream(obj)], "unused", self._reached
+            [obj for obj in unused if not is_stream(obj)], "unused", self.reached
         )
-        rest = inventory.take([obj for obj in unused if is_stream(obj)], "unused", self._reached)
+        rest = inventory.take([obj for obj in unused if is_stream(obj)], "unused", self.reached)
         return self._edit(first, []) or self._edit(rest, [])
 
     def finish(self) -> None:
@@ -87,10 +87,11 @@ class Document:
             changed |= self._edit_sheets(batch)
         for image in by_kind.get("image", ()):
             if image.key != "/Thumb":
-                changed |= self._images.rewrite(image.value, where.at("pictures"))
+                self._images.rewrite(image.value, where.at("pictures"))
         for stream in by_kind.get("other", ()):
             if stream.value.objgen not in self._reader.seen:
                 changed |= streams.rewrite_stream(stream, editor, where)
+        changed |= self._images.changed
         self._signatures += filter(strings.is_signature, found.strings)
         changed |= strings.rewrite_strings(found.strings, editor, where)
         return strings.rewrite_pdf_names(found, editor, where) or changed
@@ -99,11 +100,12 @@ class Document:
         changed = False
         for owner in owners:
             for key, what in inventory.PRIVATE.items():
-                if key in owner and not self._editor.passes(cast(Opaque, what)):
-                    if what == "thumbnail" or inventory.take([owner[key]], "", set()).streams:
-                        del owner[key]
-                        self._editor.withheld(cast(Opaque, what), self._where.at("pages"))
-                        changed = True
+                if key not in owner or self._editor.passes(what):
+                    continue
+                if inventory.take([owner[key]], "", set()).streams:
+                    del owner[key]
+                    self._editor.withheld(what, self._where.at("pages"))
+                    changed = True
         return changed
 
     def _sheets(
@@ -142,7 +144,7 @@ class Document:
         changed = False
         for content in contents:
             if content.owner.objgen not in self._glyphs:  # whose pictures are letters
-                self._images.rewrite_inline(content)
+                self._images.rewrite_drawn(content)
                 rewrite_outlines(content, self._editor, self._writer.lettering)
             old = items(get(content.owner, "/Contents"))
             if self._writer.save(content):

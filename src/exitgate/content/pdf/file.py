@@ -24,7 +24,7 @@ def rewrite(data: bytes, target: BinaryIO, editor: Editor, where: Where) -> bool
         document = Document(pdf, editor, where, clean)
         if not (
             document.edit()
-            or _leftovers_change(leftovers, editor, where, clean)
+            or _leftovers_change(leftovers, document, editor, where, clean)
             or document.edit_unused()
             or (repaired and leftovers.has_history)
         ):
@@ -54,7 +54,9 @@ def _open(data: bytes, where: Where) -> pikepdf.Pdf:
     raise UnreadableContent("encrypted_file", remedy, place=where.place)
 
 
-def _leftovers_change(left: Leftovers, editor: Editor, where: Where, clean: set[bytes]) -> bool:
+def _leftovers_change(
+    left: Leftovers, current: Document, editor: Editor, where: Where, clean: set[bytes]
+) -> bool:
     """Whether anything outside the current objects stops the file from leaving as it is."""
     bytes_between = Metadata(editor, where.at("file"))
     if bytes_between.strings_change(b"\n".join(left.loose)):
@@ -76,6 +78,7 @@ def _leftovers_change(left: Leftovers, editor: Editor, where: Where, clean: set[
             document = Document(pdf, editor, earlier, clean)
             if document.edit():
                 return True
+            current.reached |= document.reached & left.unchanged_since(pdf)
         except pikepdf.PikepdfError:
             return True
     unclaimed = b"\n".join(left.unclaimed.values())

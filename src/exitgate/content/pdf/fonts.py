@@ -57,7 +57,7 @@ class Font:
         self.kept: set[int] = set()
         self.cut: set[int] = set()
         self.name = name(get(obj, "/BaseFont"))[1:]
-        self.descriptor = get(obj, "/FontDescriptor")
+        self.descriptor: Obj = get(obj, "/FontDescriptor")
         self.type3 = name(get(obj, "/Subtype")) == "/Type3"
         self._scale = 1.0
         if self.type3:
@@ -138,7 +138,7 @@ class Font:
             return _SYMBOL if self.name.endswith("Symbol") else UNREAD
         text = unicodedata.normalize("NFKC", text) if _LIGATURE.search(text) else text
         # A page holds such text in the order it is seen, and is turned round as a whole.
-        return text[::-1] if re.match(f"[{RIGHT_TO_LEFT}]", text) else re.sub(r"\s", " ", text)
+        return text[::-1] if re.match(f"[{RIGHT_TO_LEFT}]", text) else re.sub(r"\s+", " ", text)
 
     def _text(self, code: int) -> str | None:
         if glyph := self.differences.get(code):
@@ -166,7 +166,7 @@ class CompositeFont(Font):
 
     def __init__(self, obj: Obj, where: Where) -> None:
         super().__init__(obj, where)
-        self.descendant = [*items(get(obj, "/DescendantFonts")), None][0]
+        self.descendant: Obj = [*items(get(obj, "/DescendantFonts")), None][0]
         self.descriptor = get(self.descendant, "/FontDescriptor")
         encoding = get(obj, "/Encoding")
         base = name(encoding) or name(get(encoding, "/UseCMap"))
@@ -198,7 +198,8 @@ class CompositeFont(Font):
     @cached_property
     def _width_ranges(self) -> dict[int, float]:
         key, step = ("/W2", 3) if self.vertical else ("/W", 1)
-        entries, widths, at = items(get(self.descendant, key)), {}, 0
+        entries, at = items(get(self.descendant, key)), 0
+        widths: dict[int, float] = {}
         while at + 1 < len(entries):
             first, second = int(number(entries[at])), entries[at + 1]
             if isinstance(second, pikepdf.Array):
@@ -211,6 +212,8 @@ class CompositeFont(Font):
         return widths
 
     def _text(self, code: int) -> str | None:
+        if self.codes.cid(code) == 0 and self.codes.name:
+            return _SYMBOL  # the box that stands for a missing glyph
         identity = "Identity" in name(get(self.obj, "/ToUnicode")) and self._indexes
         if identity or re.search("UCS2|UTF16", self.codes.name):
             return self.join([code]).decode("utf-16-be", "replace")

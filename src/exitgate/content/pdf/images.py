@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import hashlib
 import io
+import math
 import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate, pairwise
 
 import pikepdf
 from pikepdf import Name
 from PIL import Image
 
 from exitgate.content.editor import Editor
-from exitgate.content.pdf.access import Obj, add_resource, get, items, name, number
-from exitgate.content.pdf.reader import Content
+from exitgate.content.pdf.access import (
+    IDENTITY,
+    Obj,
+    add_resource,
+    get,
+    is_stream,
+    items,
+    name,
+    number,
+)
+from exitgate.content.pdf.reader import Content, Picture
 from exitgate.content.picture import containers, pixels
 from exitgate.content.picture.metadata import Metadata
 
@@ -26,47 +38,77 @@ class Images:
         self._pdf = pdf
         self._editor = editor
         self._clean = clean  # digests of pictures in which OCR found nothing to change
+        self._checked: set[tuple[int, int]] = set()
+        self.changed = False
 
-    def rewrite(self, stream: Obj, place: str) -> bool:
-        if (new := self._checked(stream, None, place)) is not None:
-            _store(stream, new)
-            return True
-        return self._rewrite_metadata(stream, place)
+    def rewrite(self, stream: Obj, place: str) -> None:
+        """Any picture: one that no page draws, or a mask, has not been looked at yet."""
+        if stream.objgen not in self._checked and not self._editor.passes("picture"):
+            self._rewrite_stack([Picture(0, IDENTITY, stream)], [stream], None, place)
+        self.changed |= self._rewrite_metadata(stream, place)
 
-    def rewrite_inline(self, content: Content) -> None:
-        for index in content.pictures:
-            inline = content.instructions[index].iimage
-            if (new := self._checked(inline.obj, inline, content.place)) is not None:
-                stream = self._pdf.make_stream(b"", Subtype=Name.Image)
-                stream["/ImageMask"] = get(inline.obj, "/ImageMask") is True
-                _store(stream, new)
+    def rewrite_drawn(self, content: Content) -> None:
+        if self._editor.passes("picture"):
+            return
+        for stack in _stacks(content.pictures):
+            if any(
+                each.stream is None or each.stream.objgen not in self._checked for each in stack
+            ):
+                sources = [
+                    content.instructions[each.at].iimage if each.stream is None else each.stream
+                    for each in stack
+                ]
+                self._rewrite_stack(stack, sources, content, content.place)
+
+    def _rewrite_stack(
+        self, stack: Sequence[Picture], sources: Sequence[Obj], content: Content | None, place: str
+    ) -> None:
+        self._checked.update(each.stream.objgen for each in stack if each.stream is not None)
+        objects = [source if is_stream(source) else source.obj for source in sources]
+        new = self._new_strips(sources, [_size(obj) for obj in objects], place)
+        for picture, obj, strip in zip(stack, objects, new, strict=False):
+            if strip is None:
+                continue
+            stream = picture.stream
+            if stream is None and content:
+                stencil = get(obj, "/ImageMask") is True
+                stream = self._pdf.make_stream(b"", Subtype=Name.Image, ImageMask=stencil)
                 key = add_resource(content.resources, "/XObject", stream)
-                content.replaced[index] = f"{key} Do".encode()
+                content.replaced[picture.at] = f"{key} Do".encode()
+            _store(stream, strip)
+            self.changed = True
 
-    def _checked(self, obj: Obj, inline: Obj, place: str) -> Image.Image | None:
-        """What to put in the picture's place, if anything."""
-        size = int(number(get(obj, "/Width"))), int(number(get(obj, "/Height")))
-        if self._editor.passes("picture") or 0 < min(size) < pixels.MIN_SIDE:
-            return None
-        image = None
+    def _new_strips(
+        self, sources: Sequence[Obj], sizes: Sequence[tuple[int, int]], place: str
+    ) -> list[Image.Image | None]:
+        """What to put in the place of each strip of one picture, if anything."""
+        tops = [0, *accumulate(height for _, height in sizes)]
+        size = max(width for width, _ in sizes), tops[-1]
+        if 0 < min(size) < pixels.MIN_SIDE:
+            return []
+        whole = None
         if pixels.readable(size):
             with suppress(Exception):  # each codec fails in its own way
-                image = _decode(pikepdf.PdfImage(obj) if inline is None else inline)
-        if image is None:
+                whole = _joined([_decode(source) for source in sources], size, tops)
+        if whole is None:
             self._editor.withheld("picture", place)
-            for key in "/SMask", "/Mask":
-                if key in obj:
-                    del obj[key]
-            return pixels.placeholder(size)
-        digest = hashlib.sha256(
-            repr((size, image.getpalette())).encode() + image.tobytes()
-        ).digest()
-        if digest in self._clean:
-            return None
-        painted = pixels.paint_over(image, self._editor, place)
-        if painted is None:
+            for stream in filter(is_stream, sources):
+                for key in stream.keys() & {"/SMask", "/Mask"}:
+                    del stream[key]
+            placeholder = pixels.placeholder(size)
+            return list(
+                _cut_up(placeholder, [top * placeholder.height / (size[1] or 1) for top in tops])
+            )
+        described = repr((whole.size, whole.getpalette())).encode()
+        digest = hashlib.sha256(described + whole.tobytes()).digest()
+        if digest in self._clean or not (painted := pixels.paint_over(whole, self._editor, place)):
             self._clean.add(digest)
-        return painted.convert("L") if painted and image.mode in ("1", "L") else painted
+            return []
+        painted = painted.convert("L") if whole.mode in ("1", "L") else painted
+        if len(sources) == 1:
+            return [painted]
+        pairs = zip(_cut_up(painted, tops), _cut_up(whole.convert(painted.mode), tops), strict=True)
+        return [None if new == old else new for new, old in pairs]
 
     def _rewrite_metadata(self, stream: Obj, place: str) -> bool:
         filters = [name(each) for each in items(get(stream, "/Filter"))]
@@ -85,10 +127,49 @@ class Images:
         return bool(new != data)
 
 
-def _decode(picture: Obj) -> Image.Image:
+def _stacks(pictures: Sequence[Picture]) -> Iterator[list[Picture]]:
+    """Printer drivers cut a picture into strips, and through its writing. Each is from the top."""
+    stack: list[Picture] = []
+    for picture in pictures:
+        if stack and _is_under(stack[0], picture):
+            stack.insert(0, picture)
+        elif stack and _is_under(picture, stack[-1]):
+            stack.append(picture)
+        else:
+            yield from [stack] if stack else ()
+            stack = [picture]
+    yield from [stack] if stack else ()
+
+
+def _is_under(lower: Picture, upper: Picture) -> bool:
+    a, b, c, d, x, y = lower.matrix
+    touching = math.dist((x + c, y + d), upper.matrix[4:]) < 0.5
+    return touching and math.dist((a, b), upper.matrix[:2]) < 0.5
+
+
+def _size(obj: Obj) -> tuple[int, int]:
+    return max(0, int(number(get(obj, "/Width")))), max(0, int(number(get(obj, "/Height"))))
+
+
+def _decode(source: Obj) -> Image.Image:
+    picture = pikepdf.PdfImage(source) if is_stream(source) else source
     image: Image.Image = picture.as_pil_image(apply_mask=False)  # a mask is a picture of its own
     image.load()
     return image
+
+
+def _joined(strips: list[Image.Image], size: tuple[int, int], tops: list[int]) -> Image.Image:
+    if len(strips) == 1:
+        return strips[0]
+    whole = Image.new("RGB", size)
+    for strip, (top, bottom) in zip(strips, pairwise(tops), strict=True):
+        whole.paste(strip.resize((size[0], bottom - top)), (0, top))
+    return whole
+
+
+def _cut_up(image: Image.Image, tops: Sequence[float]) -> Iterator[Image.Image]:
+    for top, bottom in pairwise(map(int, tops)):
+        yield image.crop((0, top, image.width, max(bottom, top + 1)))
 
 
 def _store(stream: Obj, image: Image.Image) -> None:

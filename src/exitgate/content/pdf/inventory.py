@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from pikepdf import Array, Dictionary, Name, Object, Stream, String
 
+from exitgate.content.editor import Opaque
 from exitgate.content.pdf.access import Obj, items, name
 
 _STRUCTURE = frozenset(
@@ -24,7 +25,7 @@ _RESOURCES = frozenset(
     "/Font /XObject /ExtGState /ColorSpace /Pattern /Shading /Properties /CharProcs".split()  # noqa: SIM905
 )
 #: Kept for other programs than viewers, in forms that cannot be checked.
-PRIVATE = {"/Thumb": "thumbnail", "/PieceInfo": "object"}
+PRIVATE: dict[str, Opaque] = {"/Thumb": "thumbnail", "/PieceInfo": "object"}
 _PLACES = {
     "/Info": "properties",
     "/Metadata": "properties",
@@ -101,7 +102,7 @@ def _entries(found: Found, inventory: Inventory) -> Iterable[Found]:
     for key, value in owner.items():
         entry = Found(value, owner, key, key, owner, found, _PLACES.get(key, found.place))
         named = found.key in _RESOURCES or found.place == "properties"
-        if found.key not in _RESOURCES and not key[1:].isalpha() or found.above(1).key == "/AP":
+        if (found.key not in _RESOURCES and not key[1:].isalpha()) or found.above(1).key == "/AP":
             inventory.keys.append(entry)
         if key == "/Type" and name(value) == "/Page":
             inventory.pages.append(owner)

@@ -30,6 +30,7 @@ class Leftovers:
         self.loose = [data[:start]]
         #: By where they start, the objects that no cross-reference table has claimed so far.
         self.unclaimed: dict[int, bytes] = {}
+        self._table = pdf.get_xref_table()
         self._split(self._live(pdf))
         self.has_history = bool(self.unclaimed) or _has_replaced_packed_objects(pdf)
 
@@ -37,6 +38,14 @@ class Leftovers:
         """The file as it was at each earlier save; None if there are too many."""
         ends = [end.end() for end in re.finditer(b"%%EOF", self._data)][:-1]
         return self._opened(ends) if len(ends) <= MAX_REVISIONS else None
+
+    def unchanged_since(self, earlier: pikepdf.Pdf) -> set[tuple[int, int]]:
+        """The objects that an earlier revision has in common with the last."""
+        then, now = (
+            {(n, at.offset, at.obj_stream_number) for n, at in table.items()}
+            for table in (earlier.get_xref_table(), self._table)
+        )
+        return {n for n, _, _ in then & now}
 
     def _opened(self, ends: list[int]) -> Iterator[pikepdf.Pdf]:
         for end in ends:

@@ -19,7 +19,7 @@ from pikepdf import Dictionary, Name
 from PIL import Image, ImageDraw, ImageFont
 
 from exitgate.content.pdf import cmaps
-from exitgate.content.pdf.access import Obj
+from exitgate.content.pdf.access import Obj, add_resource
 from exitgate.content.pdf.layout import turn_round
 from exitgate.errors import EgressPolicyError
 
@@ -46,6 +46,12 @@ class Letters(NamedTuple):
     font: Obj
     codes: list[bytes]
     widths: list[float]  # in thousandths of the font size
+
+    def choose(self, resources: Obj, size: float) -> str:
+        return f"{add_resource(resources, '/Font', self.font)} {size:.4f} Tf"
+
+    def show(self) -> str:
+        return f"<{b''.join(self.codes).hex()}> Tj"
 
 
 class Lettering:
@@ -118,7 +124,7 @@ class Lettering:
     def _left_to_viewer(self, text: str) -> Letters:
         for encoding, name, cmap, ordering in _VIEWER_FONTS:
             if _encodes(text, encoding):
-                measures = {
+                measures: dict[str, Obj] = {
                     "ItalicAngle": 0,
                     "Ascent": 880,
                     "Descent": -120,

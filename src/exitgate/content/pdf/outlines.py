@@ -13,7 +13,7 @@ from typing import NamedTuple
 from PIL import Image, ImageChops, ImageDraw
 
 from exitgate.content.editor import Editor
-from exitgate.content.pdf.access import Box, Matrix, add_resource
+from exitgate.content.pdf.access import Box, Matrix
 from exitgate.content.pdf.lettering import Lettering
 from exitgate.content.pdf.reader import Content
 from exitgate.content.picture import pixels
@@ -141,7 +141,7 @@ def _boxes(row: Sequence[_Contour], editor: Editor, place: str) -> list[tuple[Bo
             [(x - area[0], y - area[1]) for x, y in points * 2][: max(2, len(points))], 1
         )
         picture.paste(ImageChops.logical_xor(picture.crop(area), shape), area)
-    boxes = []
+    boxes: list[tuple[Box, str]] = []
     for corners, label in pixels.find_boxes(picture.convert("RGB").reduce(2), editor, place):
         ends = [left + (2 * x - margin) / scale for x, _ in corners]
         boxes.append(((min(ends), box[1], max(ends), top), label or "withheld"))
@@ -156,10 +156,7 @@ def _label(content: Content, lettering: Lettering, label: str, box: Box, matrix:
     letters = lettering.letter(label, "")
     width, height = _size(box)
     size = min(height * 1.2, width * 1000 / sum(sum(each.widths) for each in letters))
-    shown = (
-        f"{add_resource(content.resources, '/Font', each.font)} {size:f} Tf <{b''.join(each.codes).hex()}> Tj"
-        for each in letters
-    )
+    shown = (f"{each.choose(content.resources, size)} {each.show()}" for each in letters)
     placed = (
         f"{' '.join(f'{value:f}' for value in back)} cm BT {box[0]:f} {box[1] + height / 8:f} Td"
     )

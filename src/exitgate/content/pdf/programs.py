@@ -9,9 +9,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
+from fontTools.misc import eexec  # type: ignore[import-untyped]
 from fontTools.ttLib import TTFont, newTable  # type: ignore[import-untyped]
 
 _TYPE1_ENTRY = re.compile(rb"dup\s+(\d{1,3})\s*/([\w.]+)\s+put")
+_TYPE1_GLYPH = re.compile(rb"/([\w.]+) (\d+) (?:RD|-\|) ")
+_TYPE1_GLYPH_END = re.compile(rb"\s*(?:ND|\|-|noaccess def)")
+_EEXEC_KEY = 55665
 
 logging.getLogger("fontTools").setLevel(logging.CRITICAL)  # its warnings name glyphs
 
@@ -27,8 +31,11 @@ class Program:
         self.keyed_by_cid = False
         self.has_names = True
         self._bare = data.startswith(b"\x01\x00")
-        if data.startswith((b"%!", b"\x80\x01")):
-            header = data.partition(b"eexec")[0]
+        self._type1 = data if data.startswith((b"%!", b"\x80\x01")) else b""
+        if self._type1:
+            header, _, rest = data.partition(b"eexec")
+            private = eexec.decrypt(rest.lstrip(), _EEXEC_KEY)[0]
+            self.order = [name.decode() for name, _ in _TYPE1_GLYPH.findall(private)]
             self.encoding = {
                 int(code): name.decode() for code, name in _TYPE1_ENTRY.findall(header)
             }
@@ -61,8 +68,10 @@ class Program:
             self.encoding = dict(enumerate(top.Encoding))
         return font
 
-    def without(self, glyphs: Collection[str]) -> bytes | None:
-        """The program with these glyphs gone and the others where they were."""
+    def without(self, glyphs: Collection[str]) -> list[bytes]:
+        """The program's parts, with these glyphs gone and the others where they were."""
+        if self._type1:
+            return _type1_without(self._type1, {glyph.encode(errors="replace") for glyph in glyphs})
         from fontTools import subset  # type: ignore[import-untyped]
 
         with suppress(Exception):
@@ -82,7 +91,32 @@ class Program:
             subsetter.populate(glyphs=[glyph for glyph in self.order if glyph not in glyphs])
             subsetter.subset(font)
             if self._bare:
-                return bytes(font["CFF "].compile(font))
+                return [font["CFF "].compile(font)]
             font.save(out := io.BytesIO())
-            return out.getvalue()
-        return None
+            return [out.getvalue()]
+        return []
+
+
+def _type1_without(data: bytes, glyphs: set[bytes]) -> list[bytes]:
+    """A Type 1 program has a plain part with the encoding, an enciphered part, and an end."""
+    start = re.search(rb"currentfile eexec\s*", data)
+    if not start or not data.startswith(b"%!"):
+        return []
+    header, rest = data[: start.end()], data[start.end() :]
+    plain: bytes = eexec.decrypt(rest, _EEXEC_KEY)[0]
+    end = re.search(rb"closefile\s?", plain)
+    at = plain.find(b"/CharStrings")
+    if not end or at < 0:
+        return []
+    parts = [plain[:at]]
+    while found := _TYPE1_GLYPH.search(plain, at, end.end()):
+        after = _TYPE1_GLYPH_END.match(plain, found.end() + int(found[2]))
+        if not after:
+            return []
+        # Plain letters stay: accented ones are built from them.
+        gone = found[1] in glyphs and len(found[1]) > 1 and found[1] != b".notdef"
+        parts.append(plain[at : found.start() if gone else after.end()])
+        at = after.end()
+    private = eexec.encrypt(b"".join(parts) + plain[at : end.end()], _EEXEC_KEY)[0]
+    header = _TYPE1_ENTRY.sub(lambda entry: b"" if entry[2] in glyphs else entry[0], header)
+    return [header, private, rest[end.end() :]]

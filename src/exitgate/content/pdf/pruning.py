@@ -46,11 +46,11 @@ def _is_pruned(font: Font) -> bool:
 def _prune_program(group: Sequence[Font]) -> None:
     cut = {glyph for font in group for code in font.cut for glyph in font.glyphs(code)}
     kept = {glyph for font in group for code in font.kept for glyph in font.glyphs(code)}
-    if cut - kept and (data := group[0].program.without(cut - kept)):
+    if cut - kept and (parts := group[0].program.without(cut - kept)):
         stream = group[0].program_stream
-        stream.write(data)
-        if "/Length1" in stream:
-            stream["/Length1"] = len(data)
+        stream.write(b"".join(parts))
+        for position, part in enumerate(parts if "/Length1" in stream else (), 1):
+            stream[f"/Length{position}"] = len(part)
 
 
 def _prune_map(group: Sequence[Font]) -> None:

@@ -35,7 +35,8 @@ _MARGIN = 18  # points at the edge of a page that longer text stays out of
 _A4 = (0, 0, 595, 842)
 _COMMENT = re.compile(rb"\((?:[^\\()]++|\\.)*+\)|%([^\r\n]*)", re.S)
 _INERT = frozenset(
-    "w J j M d ri i m l v y h re S s n ET Tr Ts d0 d1 CS cs SC SCN sc scn G g RG rg K k sh MP BX EX".split()  # noqa: SIM905
+    "w J j M d ri i m l v y h re S s n ET Tr Ts d0 d1 "  # noqa: SIM905
+    "CS cs SC SCN sc scn G g RG rg K k sh MP BX EX".split()
 )
 _FILLS = "f", "F", "f*", "B", "B*", "b", "b*"
 
@@ -58,6 +59,12 @@ class Style(NamedTuple):
         return width
 
 
+class Picture(NamedTuple):
+    at: int  # its instruction
+    matrix: Matrix
+    stream: Obj = None  # none if it is in the instruction itself
+
+
 @dataclass(slots=True, eq=False)
 class Content:
     """A page's or a form's instructions, and what is to be written in their place."""
@@ -72,7 +79,7 @@ class Content:
     comments: list[str] = field(default_factory=list)
     #: Instructions with strings that are never drawn, such as ActualText.
     notes: list[int] = field(default_factory=list)
-    pictures: list[int] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
     curved: bool = False
     #: The instructions that fill a path, and the matrix at each.
     shapes: list[tuple[int, Matrix]] = field(default_factory=list)
@@ -86,6 +93,7 @@ class Cut:
     end: int
     label: str = ""
     room: float = 0
+    token: bool = False  # whether what is cut is one
     #: How far the text after it moves along.
     push: float = 0
 
@@ -271,9 +279,10 @@ class _Pen:
     def draw(self, operands: Obj) -> None:
         resources = self.content.resources
         form = get(resources, "/XObject", name(operands[-1]) or "/?")
-        if not is_stream(form) or name(get(form, "/Subtype")) != "/Form":
-            return
-        if form.objgen not in self.reader.seen:
+        kind = name(get(form, "/Subtype")) if is_stream(form) else ""
+        if kind == "/Image":
+            self.content.pictures.append(Picture(self.index, self.matrix, form))
+        elif kind == "/Form" and form.objgen not in self.reader.seen:
             matrix = multiply(numbers(get(form, "/Matrix"), IDENTITY), self.matrix)
             clip = _meet(self.clip, transform(numbers(get(form, "/BBox"), _A4), matrix))
             content = self.reader.parse(form, [form], resources, self.sheet)
@@ -348,7 +357,7 @@ _STEPS: dict[str, Callable[[_Pen, Obj], None]] = {
     "W*": _Pen.clip_to_path,
     "gs": _Pen.set_state,
     "Do": _Pen.draw,
-    "INLINE IMAGE": lambda pen, _: pen.content.pictures.append(pen.index),
+    "INLINE IMAGE": lambda pen, _: pen.content.pictures.append(Picture(pen.index, pen.matrix)),
     "BMC": _Pen.begin_span,
     "BDC": _Pen.begin_span,
     "EMC": _Pen.end_span,

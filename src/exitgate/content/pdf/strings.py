@@ -40,7 +40,7 @@ def rewrite_strings(strings: Sequence[Found], editor: Editor, where: Where) -> b
         elif found.key in ("/RC", "/RV") and text.lstrip().startswith("<"):
             data = files.rewrite_nested(text.encode(), editor, where.inside("a.html", found.place))
             changed |= _put(found, text, (data or b"").decode())
-        elif found.key in ("/F", "/UF") and get(found.owner, "/EF") is not None:
+        elif _is_file_name(found):
             file_names.append((found, text))
         else:
             plain.append((found, text))
@@ -136,6 +136,12 @@ def _is_structure(found: Found, text: str) -> bool:
     if isinstance(found.holder, pikepdf.Array) and name(found.holder[0]) in ("/Indexed", "/I"):
         return True  # a palette
     return found.key not in _STATES and bool(_DATE.fullmatch(text))
+
+
+def _is_file_name(found: Found) -> bool:
+    if found.key in ("/Names", "/Limits"):
+        return found.place == "attachments"
+    return found.key in ("/F", "/UF") and get(found.owner, "/EF") is not None
 
 
 def _spot(found: Found, where: Where) -> Spot:

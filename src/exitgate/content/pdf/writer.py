@@ -44,13 +44,15 @@ class Writer:
             width = self._width(run.style, cut.label) * _natural_unit(run)
             if not after or width * _SQUEEZE > cut.room:
                 cut.push = max(0, width - cut.room)
-        share = min(1, free / (sum(cut.push for _, cut in labelled) or 1))
+            elif cut.token and width < cut.room:  # a token's width was never the layout's
+                cut.push = width - cut.room
+        share = min(1, free / (sum(max(0, cut.push) for _, cut in labelled) or 1))
         shift = 0.0
         for run in cell:
             for each in run, *run.twins:
                 each.shift = shift
             for cut in run.cuts:
-                cut.push *= share
+                cut.push *= share if cut.push > 0 else 1
                 cut.room += cut.push
                 shift += cut.push
 
@@ -105,9 +107,9 @@ class Writer:
             step = cut.room / run.unit * style.size / 1000 / max(1, len(cut.label))
             size, drawn, parts = min(size / shrink, step, key=abs), 0, ["0 Tc 0 Tw 100 Tz"]
         for each in letters:
-            parts.append(f"{add_resource(resources, '/Font', each.font)} {size:.4f} Tf")
+            parts.append(each.choose(resources, size))
             if not style.font.vertical:
-                parts.append(f"<{b''.join(each.codes).hex()}> Tj")
+                parts.append(each.show())
                 continue
             for code, wide in zip(each.codes, each.widths, strict=True):  # one below the other
                 drawn += 1

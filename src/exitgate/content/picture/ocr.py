@@ -58,6 +58,11 @@ class Line(NamedTuple):
     def height(self) -> float:
         return math.dist(self.quad[0], self.quad[3])
 
+    @property
+    def is_long(self) -> bool:
+        """Whether it has room for two square characters."""
+        return math.dist(self.quad[0], self.quad[1]) > 1.45 * self.height
+
 
 def read(image: Image.Image) -> list[Line]:
     pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])  # the models want BGR

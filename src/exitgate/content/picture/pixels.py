@@ -59,7 +59,8 @@ def find_boxes(view: Image.Image, editor: Editor, place: str) -> list[tuple[list
     """The corners of each area to paint over, and its token; no token where OCR gave up."""
     from exitgate.content.picture import ocr
 
-    lines = ocr.read(view)
+    # One sign on its own, such as a bullet or an icon, cannot hold a value.
+    lines = [line for line in ocr.read(view) if line.text.strip(UNREAD + " ") or line.is_long]
     boxes = [
         (line.corners(start, end), "") for line in lines for start, end in _runs(line.text, UNREAD)
     ]
