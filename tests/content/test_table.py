@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from exitgate.content import charset
+from exitgate.content import charset, table
 from exitgate.content.table import read_table
 from tests.content.editors import Masking
 from tests.content.helpers import EMAIL, PHONE, mask, restore, rewrite, round_trip, shown
@@ -100,3 +100,16 @@ def test_quoted_line_breaks_survive_the_edge_of_a_block(monkeypatch):
     expected = row.replace(PHONE, "[PHONE-1]").replace(EMAIL, "[EMAIL-1]")
     assert masked == "note,mail\r\n" + expected * 6000
     assert restored == "note,mail\r\n" + row * 6000
+
+
+CELLS = st.sampled_from(
+    ["", "a", '""', '"a,b"', '"a""b"', '""""', '"\n"', 'a"b', '"a"b', ' "a"', "\r"]
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.tuples(CELLS, CELLS), max_size=3), st.sampled_from(["\n", "\r\n"]))
+def test_the_fast_reading_agrees_with_the_general_one(rows, line_end):
+    text = "".join(",".join(row) + line_end for row in rows)
+    general = table._parse(text, ",")
+    assert (table._parse_tidy(text, ",") or general)[:3] == general[:3]

@@ -72,6 +72,11 @@ class Columns:
                 spots += (known + [Spot(self._where.at("row"))] * len(row))[: len(row)]
         return spots
 
+    def even_spots(self, width: int, cells: int) -> list[Spot] | None:
+        """The same at once, for rows past the header that are all as wide as it is."""
+        known = self._spots
+        return known * (cells // width) if known and width == len(known) else None
+
     def _under(self, header: Row) -> list[Spot]:
         return [
             Spot(self._where.at(f"column {number}"), cue.strip())

@@ -161,7 +161,7 @@ def _text(data: bytes, declared: str | None) -> str | None:
 def _set_body(part: Message, data: bytes) -> None:
     encoding = _transfer_encoding(part)
     # Unencoded, a restored value could pass for a boundary, and start a part of its own.
-    unsafe = not data.isascii() or re.search(rb"(?m)^--\S|^From |\0", data)
+    unsafe = encoding != "base64" and re.search(rb"\n(?:--\S|From )|[\0\x80-\xff]", b"\n" + data)
     if encoding == "quoted-printable" and b"\0" not in data:
         payload = re.sub(rb"(?m)^-(?=-\S)", b"=2D", quopri.encodestring(data))
     elif encoding in ("base64", *_UUENCODED) or unsafe:

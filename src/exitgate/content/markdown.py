@@ -18,6 +18,7 @@ _BLOCK = re.compile(
     r"|^(?P<head>(?=.*\|).*+)\n(?=.*-)[ :-]*+\|[ :|-]*+\r?(?P<body>(?:\n(?=.*\|).*+)*+)$",
     re.MULTILINE,
 )
+_MAY_BE_MARKED = re.compile(r"[`*<:/?(=@]|(?i:www)").search
 _CELL = re.compile(r"(?:\\.|[^|\n])++")
 _CODE_SPAN = re.compile(r"`(?<![`\\]`)(`{0,3}+)(?!`)((?:[^`\n]|`(?!\1)){1,999}+)`\1(?!`)")
 _EMPHASIS = re.compile(
@@ -113,6 +114,9 @@ class _Document:
 
     def _inline(self, start: int, end: int, spot: Spot, syntax: Syntax) -> None:
         text, done = self._raw[start:end], start
+        if not _MAY_BE_MARKED(text):
+            self._pieces.add([(start, end)], spot, syntax)
+            return
         for link in links.find(text):
             if not link.bare or urls.holds_token(_ESCAPES.decode(text[link.start : link.end])):
                 self._around_code(done, start + link.start, spot, syntax)

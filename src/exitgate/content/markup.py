@@ -38,6 +38,9 @@ _INLINE = _INLINE_IN_XML | {
     "a", "abbr", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "font", "ins", "kbd",
     "mark", "nobr", "o:p", "q", "s", "samp", "small", "strike", "time", "tt", "var", "wbr",
 }  # fmt: skip
+_LEAF = re.compile(rf"\s*+<(?!(?i:{'|'.join(_INLINE_IN_XML)})>)([A-Za-z_-]++)>([^<]*+)</\1>")
+_CELL = re.compile(r"\s*+<(td)>([^<]*+)</td>")
+_NO_LEAF = re.compile("(?!)")
 _LINKS = frozenset({
     "action", "background", "cite", "codebase", "data", "formaction", "href", "longdesc",
     "manifest", "poster", "src",
@@ -119,6 +122,7 @@ class _Page:
         self._where = where
         self._html = html
         self._drawn = html or "<svg" in self._raw  # may hold scripts, styles and coordinates
+        self._leaf = (_CELL if html else _NO_LEAF if self._drawn else _LEAF).match
         self._run: list[Span] = []
         self._cues = HtmlCues()
         self._open: list[tuple[str, bool]] = []  # XML's elements: the cue, and whether inline
@@ -129,11 +133,27 @@ class _Page:
         while (tag := _TAG.search(raw, done)) and tag[4] != "":  # an unfinished tag is text
             if done < tag.start():
                 self._run.append((done, tag.start()))
-            done = self._element(tag) if tag[2] else self._other(tag)
+            if not tag[2]:
+                done = self._other(tag)
+            elif tag[1] or tag[3] or (done := self._leaves(tag.start())) == tag.start():
+                done = self._element(tag)
         if done < len(raw):
             self._run.append((done, len(raw)))
         self._end_run()
         return self._pieces.edits()
+
+    def _leaves(self, start: int) -> int:
+        """A short cut through `<a>text</a><b>text</b>`, which is most of a data file."""
+        raw, add, cues = self._raw, self._pieces.add, self._cues
+        if len(self._run) > 1 or (self._run and _WORD.search(raw, *self._run[0])):
+            return start
+        while leaf := self._leaf(raw, start):
+            self._run = []
+            if self._html:
+                cues.tag("td", "", closes=False)
+            add((leaf.span(2),), self._spot(cues.cue if self._html else leaf[1]), _TEXT)
+            start, cues.cue = leaf.end(), ""
+        return start
 
     def _end_run(self) -> None:
         if self._run:
@@ -141,7 +161,9 @@ class _Page:
             self._cues.saw(self._pieces.add(spans, self._text_spot(), _TEXT))
 
     def _text_spot(self) -> Spot:
-        cue = self._open[-1][0] if self._open else self._cues.cue
+        return self._spot(self._open[-1][0] if self._open else self._cues.cue)
+
+    def _spot(self, cue: str) -> Spot:
         if cue not in self._spots:
             self._spots[cue] = Spot(self._where.at("text"), cue)
         return self._spots[cue]

@@ -67,6 +67,9 @@ class Pieces:
 
     def _located(self, spans: Sequence[Span], syntax: Syntax, edits: Sequence[Edit]) -> list[Edit]:
         """The new text goes where the old began; the markup inside the old stays."""
+        start, end = spans[0]
+        if len(spans) == 1 and self.raw.find(syntax.escaping.sign, start, end) < 0:
+            return [Edit(start + a, start + b, syntax.write(text)) for a, b, text in edits]
         escapes: list[Edit] = []
         done = 0
         for start, end in spans:

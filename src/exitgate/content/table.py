@@ -6,7 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from typing import BinaryIO, NamedTuple
 
 from exitgate.content import charset
@@ -32,6 +32,7 @@ class _Block(NamedTuple):
     parts: list[str]
     cells: list[str]
     ends: list[str]
+    width: int = 0  # if every row has the same
 
     def rows(self, delimiter: str) -> list[list[str]]:
         stops = [index for index, end in enumerate(self.ends, 1) if end != delimiter]
@@ -45,7 +46,8 @@ def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) ->
         delimiter, blocks = _open(reader)
         columns = Columns(where)
         for block in blocks:
-            edits = editor.edit(block.cells, columns.spots(block.rows(delimiter)))
+            spots = columns.even_spots(block.width, len(block.cells))
+            edits = editor.edit(block.cells, spots or columns.spots(block.rows(delimiter)))
             for index, found in edits.items():
                 at = 3 * index + 1
                 block.parts[at] = _written(block.parts[at], block.cells[index], found, delimiter)
@@ -114,13 +116,42 @@ def _delimiter(sample: str) -> str:
 
 def _blocks(text: str, reader: charset.Reader, delimiter: str) -> Iterator[_Block]:
     while more := reader.lines(max(charset.BLOCK, len(text) // 2)):
+        if block := _parse_tidy(text, delimiter):
+            text = more
+            yield block
+            continue
         block = _parse(text, delimiter, goes_on=len(text) < _LONGEST_QUOTED)
         whole = len(block.ends)
         while whole and block.ends[whole - 1] in (delimiter, ""):
             whole -= 1  # the last row stopped inside quotes
         text = "".join(block.parts[3 * whole :]) + more
         yield _Block(block.parts[: 3 * whole], block.cells[:whole], block.ends[:whole])
-    yield _parse(text, delimiter)
+    yield _parse_tidy(text, delimiter) or _parse(text, delimiter)
+
+
+def _parse_tidy(text: str, delimiter: str) -> _Block | None:
+    """What `_parse` gives, much faster, for rows of one width that are quoted by the book."""
+    runs = text.split('"')
+    outline = '"'.join(runs[::2])  # each quoted stretch is one quote mark here
+    line_end = "\r\n" if outline.endswith("\r\n") else "\n"
+    *lines, rest = outline.split(line_end)
+    widths = set(map(str.count, lines, repeat(delimiter)))
+    edge = re.escape(delimiter) + '\r\n"'
+    if rest or len(widths) != 1 or len(runs) % 2 == 0 or "\0" in text:
+        return None
+    outline, stray = outline.replace(line_end, delimiter), f'"(?:(?<=[^{edge}]")|[^{edge}])'
+    if "\r" in outline or "\n" in outline or re.search(stray, outline):
+        return None
+    runs[::2] = between = outline.replace(delimiter, "\0").split('"')
+    cells = written = '"'.join(runs).split("\0")[:-1]
+    if len(runs) > 1:
+        runs[2::2] = [run or '"' for run in between[1:]]  # nothing between: a doubled quote
+        cells = "".join(runs).split("\0")[:-1]
+    width = widths.pop() + 1
+    ends = ([delimiter] * (width - 1) + [line_end]) * len(lines)
+    parts = [""] * (3 * len(cells) + 1)
+    parts[1::3], parts[2::3] = written, ends
+    return _Block(parts, cells, ends, width)
 
 
 def _parse(text: str, delimiter: str, *, goes_on: bool = False) -> _Block:
