@@ -90,13 +90,13 @@ class Gate:
         """Treat this exact value as a secret wherever it turns up, also when encoded."""
         self.services.add_secret(value)
 
-    def run(self, user: User, id: str | None = None, *, trace_id: str = "") -> Run:
-        """Start a run, or reopen this user's run with that id."""
+    def run(self, user: User, id: str | None = None, *, job: str = "", trace_id: str = "") -> Run:
+        """Start a run, or reopen this user's run with that id. `job` names a scheduled job."""
         id = new_id("run") if id is None else require_name(id, "A run's id")
         state = self.services.vault.run(user.tenant, user.name, id)
         trace_id = trace_id and require_name(trace_id, "A trace id")
         ask = functools.partial(self._ask, user.tenant) if self._approver else None
-        return Run(Scope(self.services, state, user, trace_id), self.tools, ask)
+        return Run(Scope(self.services, state, user, trace_id), self.tools, ask, job)
 
     @overload
     def tool(self, function: F, /, **declaration: Any) -> F: ...

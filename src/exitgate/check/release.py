@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +21,6 @@ from exitgate.tokens import LITERAL, SECRET, Mention
 
 #: Nothing is delivered to these, so as a destination one could only be on its way out.
 _NO_ADDRESS = frozenset({SECRET, "CARD", "NATIONAL_ID", "DATE_OF_BIRTH"})
-_UNREADABLE_HOST = Destination("host", "", "unreadable.invalid")
 _WORD = re.compile(r"\w+")
 
 
@@ -66,7 +64,6 @@ class Release(Masker):
         self.untagged = Sensitivity.INTERNAL
         #: Whether to look for links and for text from private records.
         self.to_third_party = False
-        self._links: tuple[str, Spot, list[links.Link]] | None = None
 
     def passes(self, what: Opaque) -> bool:
         if self.receiver.originals and self.receiver.only is None:
@@ -122,9 +119,7 @@ class Release(Masker):
         if self.to_third_party:
             by_place: dict[str, list[str]] = {}
             for index, (text, spot) in enumerate(zip(texts, spots, strict=True)):
-                if spot.role == "url":
-                    self._note_links(text, spot.place, whole=True)
-                elif index in edits:
+                if index in edits and spot.role != "url":
                     text = apply(text, [Edit(e.start, e.end, " ") for e in edits[index]])
                 by_place.setdefault(spot.place, []).append(text)
             for place, pieces in by_place.items():
@@ -161,16 +156,11 @@ class Release(Masker):
 
     def _link_allows(self, text: str, mention: Mention, spot: Spot) -> bool:
         """A restored value in a link goes to that link's host as soon as a reader shows it."""
-        if "*" in self.receiver.hosts:
+        if spot.role != "url" or "*" in self.receiver.hosts:
             return True
-        if self._links is None or self._links[0] is not text or self._links[1] is not spot:
-            self._links = text, spot, links.find(text, whole=spot.role == "url")
-        found = self._links[2]
-        index = bisect_right(found, mention.start, key=lambda link: link.start) - 1
-        if index < 0 or mention.start >= found[index].end:
+        if links.stays_with_reader(text, mention.start, mention.end):
             return True
-        host = found[index].destination
-        return host is not None and matches(self.receiver.hosts, host)
+        return matches(self.receiver.hosts, links.host_of(text))
 
     def _rate_fields(self, texts: Sequence[str], spots: Sequence[Spot]) -> None:
         if public := self.memory.notes(PUBLIC_TEXT):
@@ -199,8 +189,7 @@ class Release(Masker):
             self.found.private |= private
             self.found.private_at = self.found.private_at or place
 
-    def _note_links(self, text: str, place: str, *, whole: bool = False) -> None:
-        for link in links.find(text, whole=whole):
-            host = link.destination or _UNREADABLE_HOST
+    def _note_links(self, text: str, place: str) -> None:
+        for host in links.hosts_in(text):
             if host not in self.found.links:
                 self.found.links[host] = Target(host, place, words.is_named(self.memory, host))

@@ -45,7 +45,7 @@ def private_phrases(memory: Memory, text: str) -> Iterator[str]:
 
 def names_in(text: str) -> Iterable[str]:
     """What a text could be naming: its words, its addresses, and the hosts of its links."""
-    hosts = (link.destination.host for link in links.find(text) if link.destination)
+    hosts = (found.host for found in links.hosts_in(text) if found != links.UNKNOWN_HOST)
     return {*_NAME.findall(text.casefold()), *(host.removeprefix("www.") for host in hosts)}
 
 

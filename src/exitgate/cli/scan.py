@@ -24,7 +24,7 @@ from exitgate.content.editor import Edit, Edits, Opaque, Spot
 from exitgate.content.embedded import Decoding
 from exitgate.content.files import rewrite_file
 from exitgate.content.names import rewrite_name
-from exitgate.detection import Detector, KnownValues
+from exitgate.detection import Detector, KnownValues, Span
 from exitgate.errors import EgressPolicyError
 from exitgate.policy.load import find_policy, load_policy
 from exitgate.rules import build_rules
@@ -85,6 +85,7 @@ class _Finder:
 
     def __init__(self, detector: Detector, *, masks: bool = False) -> None:
         self._detector, self.masks = detector, masks
+        self._line = 1
         self._known = KnownValues(detector)
         self.found: Counter[tuple[str, str]] = Counter()
         self.unread: Counter[str] = Counter()
@@ -94,12 +95,11 @@ class _Finder:
         self._known.add_many(
             (s.kind, texts[i][s.start : s.end]) for i, spans in found.items() for s in spans
         )
-        for index, spans in found.items():
-            text, place = texts[index], spots[index].place
-            line = done = 0
-            for span in spans:
-                line, done = line + text.count("\n", done, span.start), span.start
-                self.found[_on_line(place, line), span.kind] += 1
+        for index, (text, spot) in enumerate(zip(texts, spots, strict=True)):
+            if spot.place == "text":
+                self._count_by_line(text, found.get(index, ()))
+            elif index in found:
+                self.found.update((spot.place, span.kind) for span in found[index])
         if not self.masks:
             return {}
         return {i: [Edit(s.start, s.end, s.kind) for s in spans] for i, spans in found.items()}
@@ -111,8 +111,9 @@ class _Finder:
         if what != "thumbnail":
             self.unread[what] += 1
 
-
-def _on_line(place: str, lines_further: int) -> str:
-    """Plain text comes in stretches, each placed at its first line."""
-    before, word, number = place.rpartition("line ")
-    return f"{before}line {int(number) + lines_further}" if word and number.isdecimal() else place
+    def _count_by_line(self, text: str, spans: Sequence[Span]) -> None:
+        done = 0
+        for span in spans:
+            self._line, done = self._line + text.count("\n", done, span.start), span.start
+            self.found[f"line {self._line}", span.kind] += 1
+        self._line += text.count("\n", done)

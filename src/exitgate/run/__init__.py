@@ -25,6 +25,7 @@ from exitgate.labels import Label
 from exitgate.run.base import OPEN_RUNS, in_thread
 from exitgate.run.guarded import Guarded
 from exitgate.run.instructions import instructions
+from exitgate.run.job import Job
 from exitgate.run.keeping import Keeping
 from exitgate.run.models import Models
 from exitgate.users import User
@@ -44,24 +45,31 @@ def current_run() -> Run:
 class Run(Models, Keeping):
     """Get one from `gate.run`. Methods that start with `a` are the async twins."""
 
-    def __init__(self, scope: Scope, tools: Mapping[str, Guarded], ask: Ask | None) -> None:
+    def __init__(
+        self, scope: Scope, tools: Mapping[str, Guarded], ask: Ask | None, job: str = ""
+    ) -> None:
         self.scope, self._tools, self.ask = scope, tools, ask
+        self._job = Job(scope, job) if job else None
 
     def __repr__(self) -> str:
         return f"Run({self.id!r})"
 
     def __enter__(self) -> Self:
+        if self._job:
+            self._job.enter()
         OPEN_RUNS.set((*OPEN_RUNS.get(), self))
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, error_type: object = None, *error: object) -> None:
         OPEN_RUNS.set(OPEN_RUNS.get()[:-1])
+        if self._job:
+            self._job.leave(failed=error_type is not None)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, *error: object) -> None:
-        self.__exit__()
+        self.__exit__(*error)
 
     @property
     def id(self) -> str:
