@@ -117,3 +117,46 @@ ledger = sa.Table(
     sa.Column("outcome_seal", sa.Text, nullable=False),
     sa.Index("ledger_by_operation", "operation"),
 )
+
+# The next three are derived from the ledger, after the fact, so that a send never waits for them.
+
+#: For each search term and block of entries, a bitmap of the entries that have the term.
+ledger_index = sa.Table(
+    "ledger_index",
+    metadata,
+    sa.Column("term", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("block", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("bits", sa.LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+#: Clocks differ between machines, so the ledger's order is not quite the order of its times.
+ledger_blocks = sa.Table(
+    "ledger_blocks",
+    metadata,
+    sa.Column("block", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("earliest", sa.Double, nullable=False),
+    sa.Column("latest", sa.Double, nullable=False),
+)
+
+totals = sa.Table(
+    "totals",
+    metadata,
+    sa.Column("tenant", sa.Text, primary_key=True),
+    sa.Column("measure", sa.Text, primary_key=True),
+    sa.Column("day", sa.Text, primary_key=True),
+    sa.Column("counts", sa.Text, nullable=False),
+)
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    sa.Column("tenant", sa.Text, primary_key=True),  # empty: it concerns the whole store
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("time", sa.Double, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("due", sa.Double),  # when to announce it; null once that is done
+    sa.Column("tries", sa.Integer, nullable=False),
+    sa.Index("alerts_by_time", "tenant", "time"),
+    sa.Index("alerts_due", "due"),
+)

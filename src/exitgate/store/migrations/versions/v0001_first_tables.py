@@ -97,3 +97,34 @@ def upgrade() -> None:
         sa.Column("outcome_seal", sa.Text, nullable=False),
         sa.Index("ledger_by_operation", "operation"),
     )
+    op.create_table(
+        "ledger_index",
+        sa.Column("term", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("block", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("bits", sa.LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "ledger_blocks",
+        sa.Column("block", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("earliest", sa.Double, nullable=False),
+        sa.Column("latest", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "totals",
+        sa.Column("tenant", sa.Text, primary_key=True),
+        sa.Column("measure", sa.Text, primary_key=True),
+        sa.Column("day", sa.Text, primary_key=True),
+        sa.Column("counts", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "alerts",
+        sa.Column("tenant", sa.Text, primary_key=True),
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("time", sa.Double, primary_key=True),
+        sa.Column("body", sa.Text, nullable=False),
+        sa.Column("due", sa.Double),
+        sa.Column("tries", sa.Integer, nullable=False),
+        sa.Index("alerts_by_time", "tenant", "time"),
+        sa.Index("alerts_due", "due"),
+    )
