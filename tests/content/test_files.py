@@ -23,6 +23,10 @@ def test_a_log_with_colours_is_text():
     assert mask(f"\x1b[31m {PHONE}\x1b[0m\n", "a.log") == "\x1b[31m [PHONE-1]\x1b[0m\n"
 
 
+def test_a_stray_nul_is_no_cause_for_refusal():
+    assert mask(f"a,b\nlate\0,{PHONE}\n", "a.csv") == "a,b\nlate\0,[PHONE-1]\n"
+
+
 def test_a_value_is_never_cut_between_passages(monkeypatch):
     monkeypatch.setattr(plain, "_PASSAGE", 50)
     assert mask(f"Call {PHONE} now\n" * 99, "a.txt") == "Call [PHONE-1] now\n" * 99
@@ -56,6 +60,7 @@ def test_an_unchanged_file_is_copied_byte_for_byte():
         (b"7z\xbc\xaf", "unknown_format"),
         (bytes(range(256)), "unknown_format"),
         (b"text\n" * 20_000 + "é\n".encode() * 40_000 + b"\xe9", "unknown_format"),
+        ("é text\n".encode() * 20_000 + PHONE.encode("utf-16-le"), "unknown_format"),
         (b"PAR1\x00", "corrupt_file"),
         (b'{"a":' * 2000, "too_deep"),
         (b"<a>" * 2000, "too_deep"),

@@ -103,6 +103,7 @@ ENCODED = f"Subject: a\nContent-Transfer-Encoding: base64 \n\n{b64(f'Call {PHONE
         f"Subject: a\nContent-Type: multipart/mixed; boundary=lost\n\n{PHONE}\n",
         f"Subject: a\nContent-Type: text/plain; charset=nonsense\n\n{PHONE}\n",
         f"Subject: {PHONE}\n\nOne header\n",
+        f"Subject: {PHONE}\nContent-Type: multipart/mixed\n\né\n",
         f"\ufeff{ENCODED}",
     ],
 )

@@ -27,6 +27,7 @@ SAVED = {
     "title": ("Customers, March\n\n" + CLEAN).encode(),
     "padded title": ("Customers,,\n,,\n" + CLEAN + ",,\n").encode(),
     "declared separator": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
+    "in a code fence": f"```csv\n{CLEAN}```\n".encode(),
     "empty rows": CLEAN.replace("\n", "\n\n").encode(),
     "no last line end": CLEAN.rstrip().encode(),
     "trailing separator": CLEAN.replace("\n", ",\n").encode(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -13,6 +14,9 @@ from exitgate.errors import UnreadableContent
 BLOCK = 1 << 18
 _BOM = "\ufeff"
 _PLAIN = bytes(range(0x20, 0x7F)) + b"\t\n\f\r"
+# A log's colours, DOS's end mark and a lone NUL do not make a file binary.
+_STRAY = re.compile(rb"\x1b\[|\x1a\Z|\0(?<=[^\0]{4}\0)(?=[^\0]{4})")
+_BINARY = re.compile(r"\0[^\0]{1,2}\0")
 # What people save in. A wrong guess at EBCDIC or UTF-7 would hide plain digits from the check.
 _ENCODINGS = (
     "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le",
@@ -39,7 +43,7 @@ def _telling_sample(source: BinaryIO) -> bytes:
         pass
     block += source.readline(1 << 12)
     source.seek(0)
-    return block.replace(b"\x1b[", b"").rstrip(b"\x1a")  # a log's colours; DOS's end mark
+    return _STRAY.sub(b"", block)
 
 
 def not_text(where: Where) -> UnreadableContent:
@@ -82,7 +86,7 @@ class Reader:
             raise self._where.too_large(f"One line or value is longer than {MAX_PIECE // MB} MB")
 
     def _checked(self, text: str) -> str:
-        if "\0" in text and "\0" in text.rstrip("\0"):
+        if "\0" in text and _BINARY.search(text):
             raise not_text(self._where)  # binary data or UTF-16, joined on to the text
         return text
 

@@ -105,6 +105,8 @@ class _Mail:
 
     def _body(self, part: Message, name: str, place: str) -> bool:
         data = _payload(part)
+        if part.get_content_maintype() == "multipart":  # with no boundary that could be found
+            part.replace_header("Content-Type", "text/plain")
         kind = part.get_content_type()
         extension = None if kind == "text/plain" else mimetypes.guess_extension(kind)
         name = name or f"body{extension or '.text'}"

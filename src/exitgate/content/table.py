@@ -64,7 +64,7 @@ def read_table(data: bytes) -> list[dict[str, str]]:
     if not any(map(any, rows)):
         return []
     header, *body = rows[header_index(rows) :]
-    body = [row for row in body if any(row) and row != header]
+    body = [row for row in body if any(row) and row not in (header, ["```"])]
     width = max(map(len, [header, *body]))
     names = _distinct_names(header + [""] * (width - len(header)))
     used = [
