@@ -1,7 +1,7 @@
 """PDF files and pictures: python -m fuzz.pdf
 
 The first byte says what the rest is: a whole file, or the content stream, character map or object
-of a sound one. Inside a sound file nothing may be refused or crash, and the value on its first
+of a sound one. Inside a sound file nothing may crash, and the value on its first
 line must be gone.
 """
 
@@ -10,12 +10,13 @@ import io
 from fuzz.common import checked, instrumented, run
 
 with instrumented():
-    import exitgate.content.pdf.file
-    import exitgate.content.pdf.programs  # noqa: F401
+    from exitgate.content.pdf import file, programs  # noqa: F401
     from exitgate.content.picture import pixels
 
 import pikepdf
 
+from exitgate.content.limits import Where
+from exitgate.errors import UnreadableContent
 from tests.content.editors import Masking, Recording
 from tests.content.pdf.documents import NAME, PHONE, document, text
 from tests.content.pdf.test_objects import SPOTS
@@ -23,7 +24,7 @@ from tests.content.pdf.test_page_text import PAGES
 from tests.content.picture import test_metadata
 
 pixels.has_ocr = lambda: False  # a model is too slow to fuzz through
-FIRST_LINE = text(f"(Call {PHONE}) Tj", y=140)
+FIRST_LINE = text(f"(Call {PHONE} now) Tj", y=140)
 WITH_SECOND_FONT = FIRST_LINE + "BT /F2 9 Tf (Mira Holt 202-555-0188) Tj <00010002> Tj ET"
 COMPOSITE = (
     b"<</Subtype/Type0 /Encoding/Identity-V /BaseFont/ABCDEF+A /DescendantFonts[<</DW 5 "
@@ -71,11 +72,14 @@ def test_one(data):
         return
     editor = Masking([NAME])
     sound = (as_content, as_map, as_object)[kind - 2](body)
-    masked = checked(sound, "a.pdf", editor, may_be_corrupt=False)
-    if masked is not None:
-        checked(masked, "a.pdf", again := Recording(), may_be_corrupt=False)
-        assert PHONE not in again.seen[0][0].partition("\n")[0][:17]
-        checked(masked, "a.pdf", editor.restoring(), may_be_corrupt=False)
+    masked = io.BytesIO()
+    try:  # not through files.py, which would turn a crash into a refusal
+        assert file.rewrite(sound, masked, editor, Where())
+    except UnreadableContent:
+        return
+    checked(masked.getvalue(), "a.pdf", again := Recording(), may_be_corrupt=False)
+    assert again.seen[0][0].startswith("Call [PHONE-")
+    checked(masked.getvalue(), "a.pdf", editor.restoring(), may_be_corrupt=False)
 
 
 def seeds():

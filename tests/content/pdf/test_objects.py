@@ -234,6 +234,7 @@ def refusal(data):
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause():
     assert refusal(document(encryption=pikepdf.Encryption(owner="a", user="b"))) == "encrypted_file"
     assert refusal(b"%PDF-1.7\n" + PHONE.encode()) == "corrupt_file"
+    assert refusal(document(text(f"[({PHONE}) oops] TJ"))) == "corrupt_file"
 
 
 def test_a_page_that_unpacks_past_a_limit_is_refused(monkeypatch):

@@ -51,6 +51,10 @@ def font_from_a_graphics_state(pdf, page):
     page.Resources.ExtGState = Dictionary(G=Dictionary(Font=[font, 12]))
 
 
+def font_named_in_gbk(pdf, page):
+    page.Resources.Font[pikepdf.Object.parse(b"/#cb#ce")] = page.Resources.Font.F1
+
+
 def across_streams(pdf, page):
     parts = b"BT /F1 12 Tf 20 100 Td (Call 202-5) Tj", b"(55-0143 today) Tj ET"
     page.Contents = pikepdf.Array([pdf.make_stream(part) for part in parts])
@@ -74,6 +78,8 @@ PAGES = {
     "form": document("/X Do", in_a_form),
     "inherited font": document("/F1 12 Tf /X Do", in_a_form_with_the_pages_font),
     "graphics state": document(f"/G gs BT 20 100 Td {SHOWN} ET", font_from_a_graphics_state),
+    "font named in GBK": document(f"BT /#cb#ce 12 Tf 20 100 Td {SHOWN} ET", font_named_in_gbk),
+    "long string": document(text(f"({'.' * 250}{PHONE}) Tj", -800)),
     "across streams": document("", across_streams),
     "subset font": drawn(lambda canvas: canvas.drawString(20, 100, f"Call {PHONE} today")),
 }
@@ -296,6 +302,8 @@ def test_text_that_no_page_shows_is_masked_too(change):
         f"({PHONE}) nonsense",
         f"({PHONE}) (a) Tj",
         f"q Q ({PHONE})",
+        f"BT 99999999999 9 Tf ({PHONE}) Tj ET",
+        f"BI /W 1 /H tru/e ID {PHONE} EI",
         ") " * 30 + text(SHOWN),
     ],
 )

@@ -27,4 +27,5 @@ def legible(image):
     """What OCR reads in a picture."""
     from exitgate.content.picture import ocr
 
-    return " ".join(line.text for line in ocr.read(image.convert("RGB")))
+    blocks = ocr.blocks(ocr.read(image.convert("RGB")))
+    return " ".join(line.text for block in blocks for line in block)

@@ -104,3 +104,9 @@ def test_bytes_after_the_end_are_withheld(kind):
     data, editor = saved(BLANK, kind), Masking()
     assert rewrite_bytes(data + EMAIL.encode(), editor, "picture") == data
     assert editor.dropped == [("object", "picture metadata")]
+
+
+def test_bytes_between_a_jpegs_segments_are_withheld():
+    data = saved(BLANK, "JPEG")
+    padded = data.replace(b"\xff\xdb", EMAIL.encode() + b"\xff\xdb", 1)
+    assert rewrite_bytes(padded, Masking(), "a.jpg") == data

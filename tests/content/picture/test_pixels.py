@@ -108,3 +108,10 @@ def test_a_picture_with_too_many_pixels_is_refused_undecoded():
     struct.pack_into("<ii", data, 18, 60_000, 60_000)
     with pytest.raises(UnreadableContent, match="too_large"):
         rewrite_bytes(bytes(data), Masking(), "a.bmp")
+
+
+def test_a_lone_sign_is_not_taken_for_writing():
+    image = Image.new("L", (84, 113), "white")
+    ImageDraw.Draw(image).ellipse((20, 35, 64, 79), "black")
+    data = saved(image)
+    assert rewrite_bytes(data, Masking(), "bullet.png") is data

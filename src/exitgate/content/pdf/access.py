@@ -32,7 +32,8 @@ def get(obj: Obj, *keys: str) -> Obj:
     for key in keys:
         if not isinstance(obj, pikepdf.Dictionary | pikepdf.Stream):
             return None
-        obj = obj.get(key)
+        # pikepdf's `get` fails on a key that is not UTF-8, such as a font's name in GBK.
+        obj = obj.get(key) if key.isascii() else obj[key] if key in obj else None  # noqa: SIM401
     return obj
 
 
@@ -55,6 +56,12 @@ def numbers(obj: Obj, default: tuple[float, ...]) -> tuple[float, ...]:
 def name(obj: Obj) -> str:
     """A name with its slash, spelt as pikepdf spells keys; empty for anything else."""
     return bytes(obj).decode("utf-8", "surrogateescape") if isinstance(obj, pikepdf.Name) else ""
+
+
+def to_name(text: str) -> Obj:
+    """The name with this text after its slash."""
+    data = text.encode("utf-8", "surrogateescape").replace(b"\0", b"")
+    return pikepdf.Object.parse(b"/" + b"".join(b"#%02x" % byte for byte in data))
 
 
 def is_stream(obj: Obj) -> bool:

@@ -13,14 +13,15 @@ _SECTION = re.compile(
 )
 _TOKEN = re.compile(rb"<[0-9A-Fa-f\s]*+>|\[[^\[\]]*+\]|/?\w+")
 _USES = re.compile(rb"/([\w-]{1,40})\s+usecmap")
-_MAX_CODES = 1 << 18  # four times the glyphs that a font can have
+MAX_CODES = 1 << 18  # four times the glyphs that a font can have
 
 
 class CodeMap:
     """A composite font's encoding: a predefined one by name, or the text of an embedded one."""
 
     def __init__(self, name: str, data: bytes = b"") -> None:
-        self.name: str = used[1].decode() if (used := _USES.search(data)) else name
+        used = _USES.search(data)
+        self.name: str = used[1].decode() if used else name
         self.vertical = self.name.endswith("V") or bool(re.search(rb"/WMode\s+1", data))
         self.lengths: dict[int, int] = {}
         self._cids = {code: int(cid) + step for code, cid, step in _entries(data, b"cid")}
@@ -104,7 +105,7 @@ def _sections(data: bytes, kind: bytes) -> Iterator[Sequence[bytes]]:
 
 def _entries(data: bytes, family: bytes) -> Iterator[tuple[int, bytes, int]]:
     """Each code, its target as written, and what to add to the target."""
-    left = _MAX_CODES
+    left = MAX_CODES
     for tokens in _sections(data, family + b"range"):
         for low, high, target in zip(tokens[::3], tokens[1::3], tokens[2::3], strict=False):
             codes = range(int.from_bytes(_bytes(low)), int.from_bytes(_bytes(high)) + 1)[:left]

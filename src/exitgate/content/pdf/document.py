@@ -22,6 +22,7 @@ _BATCH = 20_000  # instructions and runs that are held at once
 class Document:
     def __init__(self, pdf: pikepdf.Pdf, editor: Editor, where: Where, clean: set[bytes]) -> None:
         self._pdf, self._editor, self._where = pdf, editor, where
+        self._clean = clean
         self._reader = Reader(pdf, where)
         self._writer = Writer(pdf)
         self._images = Images(pdf, editor, clean)
@@ -145,7 +146,7 @@ class Document:
         for content in contents:
             if content.owner.objgen not in self._glyphs:  # whose pictures are letters
                 self._images.rewrite_drawn(content)
-                rewrite_outlines(content, self._editor, self._writer.lettering)
+                rewrite_outlines(content, self._editor, self._writer.lettering, self._clean)
             old = items(get(content.owner, "/Contents"))
             if self._writer.save(content):
                 self._old_contents += old

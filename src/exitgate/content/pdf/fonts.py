@@ -200,13 +200,15 @@ class CompositeFont(Font):
         key, step = ("/W2", 3) if self.vertical else ("/W", 1)
         entries, at = items(get(self.descendant, key)), 0
         widths: dict[int, float] = {}
+        left = cmaps.MAX_CODES
         while at + 1 < len(entries):
             first, second = int(number(entries[at])), entries[at + 1]
             if isinstance(second, pikepdf.Array):
                 widths.update(enumerate(map(number, items(second)[::step]), first))
                 at += 2
             else:
-                cids = range(max(first, 0), min(int(number(second)), 0xFFFF) + 1)
+                cids = range(max(first, 0), min(int(number(second)), 0xFFFF) + 1)[:left]
+                left -= len(cids)
                 widths.update(dict.fromkeys(cids, number([*entries[at + 2 : at + 3], None][0])))
                 at += 2 + step
         return widths

@@ -29,6 +29,7 @@ _UNREAD = re.compile(f"{UNREAD}(?: ?{UNREAD})+")
 _BACKWARDS = re.compile(f"[{RIGHT_TO_LEFT}](?:[ '\"-]*+[{RIGHT_TO_LEFT}])+")
 #: The end of a line that broke inside a number, an e-mail address or a token.
 _BROKEN = re.compile(r"(?:\w-|@[\w-]*\.?|\[[A-Z][A-Z0-9_.-]*)\Z")
+_MAX_COLUMNS = 100
 _HYPHENATED = re.compile(r"[^\W\d]-\Z")
 _BLANK = "\n"
 _SOFT_HYPHEN = "\xad"
@@ -101,7 +102,7 @@ def mark_cuts(sheets: Sequence[Sheet], editor: Editor) -> list[list[list[Cell]]]
 
 
 def _readings(sheet: Sheet, rows: list[list[Cell]], editor: Editor) -> Iterator[list[Reading]]:
-    """Each way of reading a sheet, made once the one before is edited; none if it is no different."""
+    """Each way of reading a sheet that differs, made once the one before is edited."""
     runs, spot = sheet.runs, Spot(sheet.place, sheet.cue)
     plain, tight = _gaps(runs)
     drawn = Reading(runs, plain, spot)
@@ -218,7 +219,8 @@ def _cells(row: Sequence[Run]) -> list[Cell]:
     cells = [[row[0]]]
     last, last_gap = row[0], 0.0
     for run in row[1:]:
-        if run.start - last.start < last.em / 10 and run.codes == last.codes and not last.cuts:
+        on_top = run.start - last.start < last.em / 10 and run.codes == last.codes
+        if on_top and not last.cuts and len(last.twins) < 8:
             last.twins += (run,)
             continue
         gap = (run.start - last.end) / last.em
@@ -245,7 +247,7 @@ def _under_headers(rows: Sequence[Sequence[Cell]], spot: Spot) -> Iterator[Readi
         if abs(last - first.line) > _ROW_GAP * first.em or len(cells) > 2 * len(headers):
             headers = []
         last = first.line
-        if len(cells) < 2:
+        if not 2 <= len(cells) <= _MAX_COLUMNS:
             if cells and headers and cells[0][-1].end > headers[1][0][0].start > cells[0][0].start:
                 headers = []  # text across the columns ends the table; a wrapped cell does not
         elif not headers or _starts_table(cells, headers[0][0]):

@@ -6,6 +6,7 @@ all of them are. Dots in a chart or a row of icons are too much alike to pass fo
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -34,7 +35,9 @@ class _Contour(NamedTuple):
     kind: str  # its operators, which letters differ in and dots do not
 
 
-def rewrite_outlines(content: Content, editor: Editor, lettering: Lettering) -> None:
+def rewrite_outlines(
+    content: Content, editor: Editor, lettering: Lettering, clean: set[bytes]
+) -> None:
     if editor.passes("picture") or not content.curved:
         return
     contours = [
@@ -47,7 +50,7 @@ def rewrite_outlines(content: Content, editor: Editor, lettering: Lettering) -> 
     for row in _rows(contours):
         if len({contour.kind for contour in row if "c" in contour.kind}) < _MIN_KINDS:
             continue
-        for box, label in _boxes(row, editor, content.place):
+        for box, label in _boxes(row, editor, content.place, clean):
             inside = [each for each in row if box[0] <= (each.box[0] + each.box[2]) / 2 <= box[2]]
             for contour in inside:
                 content.replaced.update(dict.fromkeys(range(contour.first, contour.last + 1), b""))
@@ -120,7 +123,9 @@ def _rows(contours: Sequence[_Contour]) -> Iterator[list[_Contour]]:
     yield row
 
 
-def _boxes(row: Sequence[_Contour], editor: Editor, place: str) -> list[tuple[Box, str]]:
+def _boxes(
+    row: Sequence[_Contour], editor: Editor, place: str, clean: set[bytes]
+) -> list[tuple[Box, str]]:
     """The parts of a row that have to go."""
     left, _, _, top = box = _bounds(row)
     width, height = _size(box)
@@ -141,10 +146,15 @@ def _boxes(row: Sequence[_Contour], editor: Editor, place: str) -> list[tuple[Bo
             [(x - area[0], y - area[1]) for x, y in points * 2][: max(2, len(points))], 1
         )
         picture.paste(ImageChops.logical_xor(picture.crop(area), shape), area)
+    digest = hashlib.sha256(picture.tobytes()).digest()
+    if digest in clean:  # a logo on every page
+        return []
     boxes: list[tuple[Box, str]] = []
     for corners, label in pixels.find_boxes(picture.convert("RGB").reduce(2), editor, place):
         ends = [left + (2 * x - margin) / scale for x, _ in corners]
         boxes.append(((min(ends), box[1], max(ends), top), label or "withheld"))
+    if not boxes:
+        clean.add(digest)
     return boxes
 
 

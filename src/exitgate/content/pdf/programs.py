@@ -9,8 +9,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from fontTools.misc import eexec  # type: ignore[import-untyped]
-from fontTools.ttLib import TTFont, newTable  # type: ignore[import-untyped]
+from fontTools.misc import eexec
+from fontTools.ttLib import TTFont, newTable
 
 _TYPE1_ENTRY = re.compile(rb"dup\s+(\d{1,3})\s*/([\w.]+)\s+put")
 _TYPE1_GLYPH = re.compile(rb"/([\w.]+) (\d+) (?:RD|-\|) ")
@@ -72,7 +72,7 @@ class Program:
         """The program's parts, with these glyphs gone and the others where they were."""
         if self._type1:
             return _type1_without(self._type1, {glyph.encode(errors="replace") for glyph in glyphs})
-        from fontTools import subset  # type: ignore[import-untyped]
+        from fontTools import subset
 
         with suppress(Exception):
             font = self._font

@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 import pikepdf
 
 from exitgate.content.pdf import cmaps
-from exitgate.content.pdf.access import get, is_stream, items, number
+from exitgate.content.pdf.access import get, is_stream, items, number, to_name
 from exitgate.content.pdf.fonts import CompositeFont, Font
 
 _SUBSET = re.compile(r"[A-Z]{6}\+")
@@ -81,5 +81,5 @@ def _prune_lists(font: Font, codes: set[int]) -> None:
         for glyph in set(font.differences.values()) - set(names.values()):
             if get(font.obj, "/CharProcs", f"/{glyph}") is not None:
                 del font.obj["/CharProcs"][f"/{glyph}"]
-        pairs = [each for code in names for each in (code, pikepdf.Name(f"/{names[code]}"))]
+        pairs = [each for code in names for each in (code, to_name(names[code]))]
         font.obj["/Encoding"]["/Differences"] = pikepdf.Array(pairs)

@@ -28,10 +28,12 @@ from exitgate.content.pdf.access import (
     transform,
 )
 from exitgate.content.pdf.fonts import Font, Fonts
+from exitgate.errors import UnreadableContent
 
 #: The drawing commands of one page, unpacked.
 MAX_CONTENT_BYTES = 64 * MB
 _MARGIN = 18  # points at the edge of a page that longer text stays out of
+_RUN = 256  # glyphs at most, since each cut costs the length of its run
 _A4 = (0, 0, 595, 842)
 _COMMENT = re.compile(rb"\((?:[^\\()]++|\\.)*+\)|%([^\r\n]*)", re.S)
 _INERT = frozenset(
@@ -170,7 +172,7 @@ class Reader:
             resources = pikepdf.Dictionary() if inherited is None else inherited
         # The last operator takes any operands that the stream left over.
         whole = pikepdf.Stream(self.pdf, data + b"\n.", Resources=resources)
-        content = Content(owner, resources, sheet.place, pikepdf.parse_content_stream(whole))
+        content = Content(owner, resources, sheet.place, _instructions(whole, sheet.place))
         whole.write(b"")
         content.dirty = bool(self.pdf.get_warnings())
         if content.instructions and str(content.instructions[-1].operator) == ".":
@@ -201,7 +203,7 @@ class _Pen:
         self.x = self.y = 0.0  # how far the pen has moved since the line began
         self.index = 0
         self.spans = [-1]
-        self.fonts: dict[bytes, tuple[Font, str]] = {}
+        self.fonts: dict[str, tuple[Font, str]] = {}
 
     def follow(self) -> None:
         for self.index, instruction in enumerate(self.content.instructions):  # noqa: B020
@@ -209,7 +211,8 @@ class _Pen:
             if step := _STEPS.get(operator):
                 try:
                     step(self, instruction.operands)
-                except (IndexError, TypeError, ValueError):  # viewers skip or guess at these
+                except (IndexError, TypeError, ValueError, pikepdf.PdfError):
+                    # Viewers skip or guess at these. What was not read here does not leave.
                     self.content.replaced[self.index] = b""
             elif operator == "c":
                 self.content.curved = True
@@ -254,15 +257,15 @@ class _Pen:
         self.style = self.style._replace(**changes)
 
     def set_font(self, operands: Obj) -> None:
-        key = bytes(operands[-2])
+        if not (key := name(operands[-2])):
+            raise TypeError
         if key not in self.fonts:
-            spelt = name(operands[-2]) or "/?"
-            font = self.reader.fonts.load(get(self.content.resources, "/Font", spelt))
+            font = self.reader.fonts.load(get(self.content.resources, "/Font", key))
             self.fonts[key] = font, operands[-2].unparse().decode("latin-1")
         self.style = Style(*self.fonts[key], float(operands[-1]), *self.style[3:])
 
     def set_state(self, operands: Obj) -> None:
-        state = get(self.content.resources, "/ExtGState", name(operands[-1]) or "/?")
+        state = get(self.content.resources, "/ExtGState", name(operands[-1]))
         if chosen := items(get(state, "/Font")):
             self.set(font=self.reader.fonts.load(chosen[0]), key="", size=number(chosen[-1]))
 
@@ -278,7 +281,7 @@ class _Pen:
 
     def draw(self, operands: Obj) -> None:
         resources = self.content.resources
-        form = get(resources, "/XObject", name(operands[-1]) or "/?")
+        form = get(resources, "/XObject", name(operands[-1]))
         kind = name(get(form, "/Subtype")) if is_stream(form) else ""
         if kind == "/Image":
             self.content.pictures.append(Picture(self.index, self.matrix, form))
@@ -318,7 +321,10 @@ class _Pen:
         for item in items(operands[-1]):
             if not isinstance(item, pikepdf.Object):
                 offset += sign * float(item)
-            elif codes := font.split(bytes(item)):
+                continue
+            whole = font.split(bytes(item))
+            for at in range(0, len(whole), _RUN):
+                codes = whole[at : at + _RUN]
                 text = "".join(map(font.texts.__getitem__, codes))
                 end = offset + style.advance(codes)
                 self.sheet.runs.append(
@@ -332,6 +338,13 @@ class _Pen:
             self.y += offset * step
         else:
             self.x += offset * step
+
+
+def _instructions(stream: Obj, place: str) -> list[Obj]:
+    with suppress(TypeError, pikepdf.PdfError):
+        return pikepdf.parse_content_stream(stream)
+    remedy = "The page's drawing commands cannot be read. Print it to a new PDF."
+    raise UnreadableContent("corrupt_file", remedy, place=place)
 
 
 def _six(operands: Obj) -> Matrix:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from operator import attrgetter
 
 import pikepdf
@@ -35,9 +36,10 @@ class Writer:
 
     def _spread(self, cell: Cell, free: float) -> None:
         labelled = [(run, cut) for run in cell for cut in run.cuts if cut.label]
+        ends = list(accumulate((run.end for run in cell), max))
         for run, cut in labelled:
             end = edges(run, cut)[0] + cut.room
-            after = next((each for each in cell if each.end > end + run.em / 20), None)
+            after = cell[at] if (at := bisect_right(ends, end + run.em / 20)) < len(cell) else None
             if after and after.start > end:  # such as the rest of the gap that a token was put in
                 space = run.em / 4 if after.text[:1].isalnum() else 0
                 cut.room += max(0, after.start - end - space)

@@ -79,9 +79,13 @@ def _png_chunk(kind: bytes, body: bytes, metadata: Metadata) -> bytes:
 
 
 def jpeg(data: bytes, metadata: Metadata) -> bytes:
-    parts, done, at = [], 0, 2
+    parts, done, at, in_pixels = [], 0, 2, False
     while (found := _JPEG_MARKER.search(data, at)) and found[0] != b"\xff\xd9":
         start, marker = found.start(), found[0]
+        if not in_pixels and data[at:start] != metadata.opaque(data[at:start]):
+            parts.append(data[done:at])  # decoders skip what lies between segments
+            done = start
+        in_pixels = marker == b"\xff\xda"
         at = start + 2 + max(2, int.from_bytes(data[start + 2 : start + 4]))
         if marker[1] < 0xE0:
             continue

@@ -77,7 +77,7 @@ def blocks(lines: list[Line]) -> list[list[Line]]:
     rows: list[list[Line]] = []
     for line in sorted(lines, key=lambda line: line.quad[:, 1].mean()):
         drop = line.quad[:, 1].mean() - rows[-1][0].quad[:, 1].mean() if rows else math.inf
-        if drop < line.height / 2:
+        if rows and drop < max(line.height, rows[-1][0].height) / 2:
             rows[-1].append(line)
         else:
             rows.append([line])
