@@ -65,6 +65,7 @@ PAGES = {
     "kerned": document(text("[(Call 2) 20 (02-55) -15.5 (5-01) 8 (43 today)] TJ")),
     "gaps for spaces": document(text("[(Call) -280 (202) -280 (555) -280 (0143) -280 (x)] TJ")),
     "several operators": document(text("(Call 202-) Tj 1 0 0 rg (555-01) Tj (43 today) Tj")),
+    "among nonsense": document(text("\xfe [(Call 202-555) null (-0143)] TJ ( today) Tj")),
     "in boxes": document(one_by_one("2025550143", 18)),
     "out of order": document(text("(0143 today) Tj", 68.03) + text("(202-555-) Tj")),
     "drawn twice": document(text(SHOWN) + text(SHOWN, 20.3)),

@@ -115,3 +115,14 @@ def test_a_lone_sign_is_not_taken_for_writing():
     ImageDraw.Draw(image).ellipse((20, 35, 64, 79), "black")
     data = saved(image)
     assert rewrite_bytes(data, Masking(), "bullet.png") is data
+
+
+def test_a_number_with_one_character_unread_is_painted_over_whole():
+    line = f"Call 202 555 01{pixels.UNREAD}3 today"
+    assert [line[start:end] for start, end in pixels._unread(line)] == [line[5:-6]]
+
+
+def test_a_false_space_does_not_hide_an_address():
+    editor = Masking()
+    rewrite_bytes(saved(writing("To pat1 @example.com")), editor, "a.png")
+    assert list(editor.tokens) == ["pat1@example.com"]

@@ -64,6 +64,17 @@ def to_name(text: str) -> Obj:
     return pikepdf.Object.parse(b"/" + b"".join(b"#%02x" % byte for byte in data))
 
 
+def operator_of(instruction: Obj) -> str:
+    return str(instruction.operator.unparse(), "latin-1")
+
+
+def shown(operand: Obj) -> list[bytes | float]:
+    """The strings that an instruction shows, and the moves between them."""
+    return [
+        bytes(item) if isinstance(item, pikepdf.Object) else number(item) for item in items(operand)
+    ]
+
+
 def is_stream(obj: Obj) -> bool:
     return isinstance(obj, pikepdf.Stream)
 

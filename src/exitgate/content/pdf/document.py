@@ -9,7 +9,7 @@ import pikepdf
 from exitgate.content.editor import Editor, Spot
 from exitgate.content.limits import Where
 from exitgate.content.pdf import inventory, layout, pruning, streams, strings
-from exitgate.content.pdf.access import Obj, get, is_stream, items, name
+from exitgate.content.pdf.access import Obj, get, is_stream, items, name, operator_of
 from exitgate.content.pdf.images import Images
 from exitgate.content.pdf.inventory import Found, Inventory
 from exitgate.content.pdf.outlines import rewrite_outlines
@@ -165,7 +165,7 @@ class Document:
         for content in contents:
             for index in content.notes:
                 instruction = content.instructions[index]
-                if str(instruction.operator) not in ("BDC", "DP") and any(
+                if operator_of(instruction) not in ("BDC", "DP") and any(
                     isinstance(each, pikepdf.String | pikepdf.Array)
                     for each in instruction.operands
                 ):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from PIL import Image, ImageChops, ImageDraw
 
 from exitgate.content.editor import Editor
-from exitgate.content.pdf.access import Box, Matrix
+from exitgate.content.pdf.access import Box, Matrix, operator_of
 from exitgate.content.pdf.lettering import Lettering
 from exitgate.content.pdf.reader import Content
 from exitgate.content.picture import pixels
@@ -65,14 +65,14 @@ def rewrite_outlines(
 
 def _contours(content: Content, fill: int, matrix: Matrix) -> Iterator[_Contour]:
     first = fill
-    while first and str(content.instructions[first - 1].operator) in _PATH:
+    while first and operator_of(content.instructions[first - 1]) in _PATH:
         first -= 1
     a, b, c, d, e, f = matrix
     points: list[Point] = []
     kind = ""
     for index in range(first, fill + 1):
         instruction = content.instructions[index]
-        operator = str(instruction.operator)
+        operator = operator_of(instruction)
         if points and (index == fill or operator in ("m", "re")):
             xs, ys = zip(*points, strict=True)
             yield _Contour(first, index - 1, points, (min(xs), min(ys), max(xs), max(ys)), kind)

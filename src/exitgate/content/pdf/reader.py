@@ -24,7 +24,9 @@ from exitgate.content.pdf.access import (
     name,
     number,
     numbers,
+    operator_of,
     read,
+    shown,
     transform,
 )
 from exitgate.content.pdf.fonts import Font, Fonts
@@ -175,7 +177,7 @@ class Reader:
         content = Content(owner, resources, sheet.place, _instructions(whole, sheet.place))
         whole.write(b"")
         content.dirty = bool(self.pdf.get_warnings())
-        if content.instructions and str(content.instructions[-1].operator) == ".":
+        if content.instructions and operator_of(content.instructions[-1]) == ".":
             content.dirty |= bool(content.instructions.pop().operands)
         if b"%" in data:
             content.comments = [text.decode("latin-1") for text in _COMMENT.findall(data) if text]
@@ -207,7 +209,7 @@ class _Pen:
 
     def follow(self) -> None:
         for self.index, instruction in enumerate(self.content.instructions):  # noqa: B020
-            operator = str(instruction.operator)
+            operator = operator_of(instruction)
             if step := _STEPS.get(operator):
                 try:
                     step(self, instruction.operands)
@@ -233,7 +235,7 @@ class _Pen:
 
     def clip_to_path(self, _: Obj) -> None:
         last = self.content.instructions[self.index - 1]
-        if str(last.operator) == "re":
+        if operator_of(last) == "re":
             with suppress(ValueError):
                 x, y, width, height = map(number, last.operands)
                 self.clip = _meet(self.clip, transform((x, y, x + width, y + height), self.matrix))
@@ -294,7 +296,7 @@ class _Pen:
             ).follow()
 
     def next_line_and_show(self, operands: Obj) -> None:
-        if str(self.content.instructions[self.index].operator) == '"':
+        if operator_of(self.content.instructions[self.index]) == '"':
             self.set(word_space=float(operands[-3]), char_space=float(operands[-2]))
         self.move(0, -self.leading)
         self.show(operands)
@@ -318,11 +320,11 @@ class _Pen:
             cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
             x, y = x * cos + y * sin, y * cos - x * sin
         offset = 0.0
-        for item in items(operands[-1]):
-            if not isinstance(item, pikepdf.Object):
-                offset += sign * float(item)
+        for item in shown(operands[-1]):
+            if not isinstance(item, bytes):
+                offset += sign * item
                 continue
-            whole = font.split(bytes(item))
+            whole = font.split(item)
             for at in range(0, len(whole), _RUN):
                 codes = whole[at : at + _RUN]
                 text = "".join(map(font.texts.__getitem__, codes))

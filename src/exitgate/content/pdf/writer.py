@@ -10,7 +10,7 @@ from operator import attrgetter
 
 import pikepdf
 
-from exitgate.content.pdf.access import Obj, add_resource, is_stream, items
+from exitgate.content.pdf.access import Obj, add_resource, is_stream, operator_of, shown
 from exitgate.content.pdf.layout import Cell, edges
 from exitgate.content.pdf.lettering import Lettering
 from exitgate.content.pdf.reader import Content, Cut, Run, Style
@@ -64,11 +64,11 @@ class Writer:
 
     def rewrite(self, runs: Sequence[Run]) -> None:
         for (content, index), group in groupby(runs, attrgetter("content", "index")):
-            shown = list(group)
-            if any(run.cuts or run.shift for run in shown):
-                self._rewrite_instruction(content, index, shown)
+            own = list(group)
+            if any(run.cuts or run.shift for run in own):
+                self._rewrite_instruction(content, index, own)
             else:
-                for run in shown:
+                for run in own:
                     run.style.font.kept.update(run.codes)
 
     def _rewrite_instruction(self, content: Content, index: int, runs: Sequence[Run]) -> None:
@@ -90,7 +90,7 @@ class Writer:
         if _operator(content, index + 1) not in _PLACING:
             line.go(_advance(instruction.operands[-1], style))
         start = {"'": "T* ", '"': f"{style.word_space:f} Tw {style.char_space:f} Tc T* "}
-        drawing = start.get(str(instruction.operator), "") + line.finish()
+        drawing = start.get(operator_of(instruction), "") + line.finish()
         content.replaced[index] = drawing.encode("latin-1")
         if not drawing:
             _forget_position(content, index)
@@ -194,19 +194,17 @@ def _limit(run: Run) -> float:
     return max(x * cos + y * sin for x in run.clip[::2] for y in run.clip[1::2]) - run.em / 5
 
 
-def _advance(shown: Obj, style: Style) -> float:
+def _advance(operand: Obj, style: Style) -> float:
     sign = 1 if style.font.vertical else -1
     return sum(
-        style.advance(style.font.split(bytes(item)))
-        if isinstance(item, pikepdf.Object)
-        else sign * float(item)
-        for item in items(shown)
+        style.advance(style.font.split(item)) if isinstance(item, bytes) else sign * item
+        for item in shown(operand)
     )
 
 
 def _operator(content: Content, index: int) -> str:
     inside = 0 <= index < len(content.instructions)
-    return str(content.instructions[index].operator) if inside else ""
+    return operator_of(content.instructions[index]) if inside else ""
 
 
 def _forget_position(content: Content, index: int) -> None:

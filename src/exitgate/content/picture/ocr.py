@@ -34,6 +34,9 @@ _TILE, _OVERLAP = 1536, 64  # the detector's memory grows with the area it sees 
 _LINE_HEIGHT, _FRAME = 48, 8  # the recogniser's input height, and pixels for each guess
 _SURE_LATIN, _SURE_OTHER = 0.75, 0.985  # other scripts are misread as Han with high confidence
 _LATIN = re.compile(r"[\x00-\u024f\u1e00-\u2bff]")
+#: The recogniser sees spaces beside narrow characters, which would break an e-mail address.
+_FALSE_SPACE = re.compile(r" (?=@|\.[a-z])|(?<=@) |(?<=\d) (?=\d+@)|@[\w-]+\. (?=[a-z])")
+_LOOK_ALIKE = "1lI|", "0Oo"
 
 
 class Line(NamedTuple):
@@ -107,6 +110,13 @@ def _alphabet() -> list[str]:
     return ["", *characters.splitlines(), " "]  # the first guess is "no character here"
 
 
+@functools.cache
+def _look_alikes() -> dict[str, Array]:
+    """Doubt between these is no sign of another script."""
+    groups = {group: np.array([*map(_alphabet().index, group)]) for group in _LOOK_ALIKE}
+    return {char: indexes for group, indexes in groups.items() for char in group}
+
+
 def _run(task: str, pixels: Array) -> Array:
     batch = pixels.transpose(2, 0, 1)[np.newaxis].astype(np.float32) / 127.5 - 1
     model = _model(task)
@@ -175,6 +185,8 @@ def _read_line(pixels: Array, quad: Array) -> tuple[Line, float]:
     marks = sorted(marks + _unread_ink(crop, marks))
     if any(char == UNREAD for _, char in marks):  # then its Han is likely misread Hangul
         marks = [(x, char if _LATIN.match(char) else UNREAD) for x, char in marks]
+    false = {found.end() - 1 for found in _FALSE_SPACE.finditer("".join(c for _, c in marks))}
+    marks = [mark for at, mark in enumerate(marks) if at not in false]
     text = "".join(char for _, char in marks)
     middles = [(a + b) / 2 / width for (a, _), (b, _) in zip(marks, marks[1:], strict=False)]  # noqa: RUF007
     share = 1 - text.count(UNREAD) / len(text) if text.strip() else 0
@@ -193,12 +205,14 @@ def _straighten(pixels: Array, quad: Array, width: int) -> Array:
 
 def _characters(guesses: Array, step: float) -> list[tuple[float, str]]:
     """Each character, and the x of its middle. A run of equal guesses is one character."""
-    best, sureness = guesses.argmax(axis=1), guesses.max(axis=1)
+    best = guesses.argmax(axis=1)
     marks = []
     for run in np.split(np.arange(len(best)), np.flatnonzero(np.diff(best)) + 1):
         if char := _alphabet()[best[run[0]]][:1]:
             needed = _SURE_LATIN if _LATIN.match(char) else _SURE_OTHER
-            sure = sureness[run].max() >= needed or (char.isascii() and not char.isalnum())
+            alike = _look_alikes().get(char, best[run[:1]])
+            sure = guesses[run][:, alike].sum(axis=1).max() >= needed
+            sure = sure or (char.isascii() and not char.isalnum())
             marks.append(((float(run.mean()) + 0.5) * step, char if sure else UNREAD))
     return marks
 

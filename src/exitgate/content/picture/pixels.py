@@ -22,6 +22,9 @@ MIN_SIDE = 5
 _MAX_PLACEHOLDER_SIDE = 2000
 #: Stands for writing that OCR could not read, so that no value is matched across it.
 UNREAD = "\ufffd"
+_WORD = re.compile(
+    rf"(?:\S|(?<=[\d)]) (?=\d|{UNREAD}\d)|(?<=\d{UNREAD}) (?=\d)|(?<={UNREAD}) (?={UNREAD}))+"
+)
 
 
 def has_ocr() -> bool:
@@ -61,9 +64,7 @@ def find_boxes(view: Image.Image, editor: Editor, place: str) -> list[tuple[list
 
     # One sign on its own, such as a bullet or an icon, cannot hold a value.
     lines = [line for line in ocr.read(view) if line.text.strip(UNREAD + " ") or line.is_long]
-    boxes = [
-        (line.corners(start, end), "") for line in lines for start, end in _runs(line.text, UNREAD)
-    ]
+    boxes = [(line.corners(start, end), "") for line in lines for start, end in _unread(line.text)]
     if boxes:
         editor.withheld("picture", place)
     blocks = ocr.blocks(lines)
@@ -75,9 +76,11 @@ def find_boxes(view: Image.Image, editor: Editor, place: str) -> list[tuple[list
     return boxes
 
 
-def _runs(text: str, char: str) -> Iterator[tuple[int, int]]:
-    for found in re.finditer(f"{char}(?: ?{char})*", text):
-        yield found.span()
+def _unread(text: str) -> Iterator[tuple[int, int]]:
+    """Whole words and numbers: with one character unread, no detector knows the rest as a value."""
+    for word in _WORD.finditer(text):
+        if UNREAD in word[0]:
+            yield word.span()
 
 
 def _corners(block: Sequence[Line], start: int, end: int) -> Iterator[list[Point]]:
