@@ -80,6 +80,8 @@ class Gate:
         self.close()
 
     def close(self) -> None:
+        while self.services.opened:
+            self.services.opened.popitem()[1].close()
         self.services.vault.database.close()
 
     @property

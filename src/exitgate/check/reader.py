@@ -29,6 +29,12 @@ _UNLABELLED = Source(labels=frozenset())
 _ALL_SECRET = Tag(Sensitivity.SECRET, SECRET)
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _NOT_A_NAME = re.compile(r"sample|example|default|value|comment|desc|row|type", re.IGNORECASE)
+#: The keys of a look-up's own result, such as `table_name` or `is_nullable`.
+_ABOUT_NAMES = re.compile(
+    rf"(?:(?:{_NOT_A_NAME.pattern}|description|table|tbl|column|name|schema|data|is|nullable"
+    r"|notnull|dflt|pk|cid|sql|ordinal|position)s?_?)+",
+    re.IGNORECASE,
+)
 _DEFINITION = re.compile(r"\bcreate\s+(?:\w+\s+){0,3}(?:table|view)\b", re.IGNORECASE)
 _SQL_TEXT = re.compile(r"'[^']*'|--.*|/\*(?s:.*?)(?:\*/|\Z)|\[[A-Z_]+-[\d.]+\]")
 _SQL_WORDS = frozenset(
@@ -153,6 +159,8 @@ class Reader(Masker):
 
     def _schema_names(self, masked: str, spot: Spot) -> list[str]:
         if not (self._names_a_column(masked, spot) or _DEFINITION.search(masked)):
+            return []
+        if spot.role == "key" and _ABOUT_NAMES.fullmatch(masked):
             return []
         names = _IDENTIFIER.findall(_SQL_TEXT.sub(" ", masked))
         return [name for name in names if name.casefold() not in _SQL_WORDS]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from exitgate.detection import Plugin
 from exitgate.labels import Label
@@ -27,6 +27,7 @@ PRIVATE = "private"  # tokens and phrases from private records, each with its re
 SAID = "said"  # the user's own words
 NAMED = "named"  # what trusted fields hold
 SECRET_LENGTHS = "secret_lengths"
+FROZEN = "frozen"  # how each text was sent to a provider
 EXPORTED = "exported"  # the paths of the files that left by the file exit
 
 ORIGINALS_SEEN = "originals_seen"
@@ -42,6 +43,8 @@ class Services:
     plugins: Sequence[Plugin] = ()
     catalog: Sequence[str] = ()
     permissions: Callable[[User], Iterable[str]] | None = None
+    #: What exits keep open, such as connectors. Each is closed with the gate.
+    opened: dict[str, Any] = field(default_factory=dict)
     _secrets: list[str] = field(default_factory=list, repr=False)
     _rules: Rules | None = None
     _building: threading.Lock = field(default_factory=threading.Lock)

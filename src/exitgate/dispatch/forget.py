@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from exitgate.check import words
-from exitgate.check.scope import FLAGS, LABELS, SOURCES, Services
+from exitgate.check.scope import FLAGS, FROZEN, LABELS, SOURCES, Services
 from exitgate.content.json_bytes import dumps
 from exitgate.dispatch import operations
 from exitgate.ids import new_id
@@ -103,6 +103,8 @@ def _remaining(pages: list[tuple[int, Page]], value: _Value | None) -> Page:
             if value and issued[0] not in value.tokens and not value.touches("", issued[1]):
                 left["tokens"].append(issued)
         for topic, notes in page["notes"].items():
+            if topic == FROZEN:
+                continue
             if topic not in _NEVER_VALUES:
                 notes = {k: v for k, v in notes.items() if value and not value.touches(k, v)}
             left["notes"].setdefault(topic, {}).update(notes)

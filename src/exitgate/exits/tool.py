@@ -9,11 +9,13 @@ import tempfile
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from exitgate import dispatch
-from exitgate.check import Send, intake
+from exitgate.check import Checked, Send, intake
+from exitgate.check.reader import Reader
 from exitgate.check.scope import Scope
 from exitgate.content.plain_data import as_data
 from exitgate.content.values import snapshot
@@ -37,6 +39,17 @@ Ask = Callable[[str], bool]
 _SENDING: ContextVar[ToolCall | None] = ContextVar("exitgate_operation", default=None)
 
 
+class Answered(Exception):
+    """The receiver got the call and answered with an error, so the outcome is known."""
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A result that says how to read itself, such as a file in its own format."""
+
+    read: Callable[[Reader], Any]
+
+
 def current_operation() -> ToolCall:
     """Inside a guarded tool: its operation's `id`, `idempotency_key` and `report`."""
     if (call := _SENDING.get()) is None:
@@ -58,7 +71,7 @@ class ToolCall:
         """With `held_files`, this resumes the held call `operation_id`."""
         if operation_id is not None:
             require_name(operation_id, "An operation id")
-        self._scope, self._given_id, self._ask = scope, operation_id, ask
+        self.scope, self._given_id, self._ask = scope, operation_id, ask
         self._send = Send(
             tool=tool,
             arguments={name: snapshot(value) for name, value in arguments.items()},
@@ -73,14 +86,18 @@ class ToolCall:
         return self._cleared.id
 
     @property
+    def checked(self) -> Checked:
+        return self._cleared.checked
+
+    @property
     def idempotency_key(self) -> str:
-        return recovery.idempotency_key(self._scope.services, self._scope.state.tenant, self.id)
+        return recovery.idempotency_key(self.scope.services, self.scope.state.tenant, self.id)
 
     def report(self, request_id: str) -> None:
         """Store the provider's id for this request at once, for reconciling after a crash."""
         self._kept["request_id"] = str(request_id)
         if self._cleared.tracked:
-            dispatch.finish(self._scope, self._cleared, "committed", **self._kept)
+            dispatch.finish(self.scope, self._cleared, "committed", **self._kept)
 
     def run(self, function: Callable[[dict[str, Any]], Any]) -> Any:
         try:
@@ -111,12 +128,12 @@ class ToolCall:
 
     def _clear(self) -> None:
         try:
-            self._cleared = dispatch.commit(self._scope, self._send, operation_id=self._given_id)
+            self._cleared = dispatch.commit(self.scope, self._send, operation_id=self._given_id)
         except ApprovalRequired as held:
             if not (self._ask and self._ask(held.approval_id)):
                 raise
             send = self._send._replace(resumes=True)
-            self._cleared = dispatch.commit(self._scope, send, operation_id=held.approval_id)
+            self._cleared = dispatch.commit(self.scope, send, operation_id=held.approval_id)
 
     @contextmanager
     def _sending(self) -> Iterator[dict[str, Any]]:
@@ -124,7 +141,7 @@ class ToolCall:
         arguments = dict(self._cleared.content)
         with ExitStack() as stack:
             copies: dict[str, list[str]] = {}
-            for file in self._cleared.checked.rendered.attachments:
+            for file in self.checked.rendered.attachments:
                 try:
                     copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), file.name)
                     copy.write_bytes(file.content)
@@ -144,7 +161,7 @@ class ToolCall:
         def settle(tx: Any, masked: Any) -> None:
             if self._given_id or self._cleared.approved:
                 self._kept["result"] = as_data(masked)  # for a repeat under the same id
-            dispatch.settle(tx, self._scope, self._cleared, "sent", **self._kept)
+            dispatch.settle(tx, self.scope, self._cleared, "sent", **self._kept)
 
         try:
             return self._read(result, settle)
@@ -153,42 +170,46 @@ class ToolCall:
                 raise OutcomeUnknown(self.id, "the store failed after the tool ran") from None
             raise
         except EgressPolicyError as error:
-            dispatch.finish(self._scope, self._cleared, "sent", **self._kept)
+            dispatch.finish(self.scope, self._cleared, "sent", **self._kept)
             if self._has_effect:  # a refusal would say that nothing was sent
                 raise ToolError("ResultWithheld", f"The call went through. {error}") from None
             raise
 
     def _failed(self, error: BaseException) -> BaseException:
         """Settle, and return what to raise: the tool's own error could quote an original."""
-        unsent = not self._has_effect or _surely_not_sent(error)
+        outcome = "unknown" if self._has_effect and not isinstance(error, Answered) else "sent"
+        outcome = "failed" if _surely_not_sent(error) else outcome
         with suppress(StoreUnavailable):  # it stays committed, and so becomes unknown
-            outcome = "failed" if _surely_not_sent(error) else "sent" if unsent else "unknown"
-            dispatch.finish(self._scope, self._cleared, outcome, **self._kept)
+            dispatch.finish(self.scope, self._cleared, outcome, **self._kept)
         ours = isinstance(error, ExitgateError) and not isinstance(error, NotSent)
-        if not isinstance(error, Exception) or (ours and unsent):
+        if not isinstance(error, Exception) or (ours and outcome != "unknown"):
             return error
         try:
             message = self._read(str(error))
         except ExitgateError:
             message = "its message could not be checked"
-        if not unsent:
+        if outcome == "unknown":
             return OutcomeUnknown(self.id, f"{type(error).__name__}: {message}")
-        return NotSent(message) if self._has_effect else ToolError(type(error).__name__, message)
+        if outcome == "failed" and self._has_effect:
+            return NotSent(message)
+        return ToolError(type(error).__name__, message)
 
     @property
     def _has_effect(self) -> bool:
-        return bool(self._cleared.checked.tool and self._cleared.checked.tool.has_effect)
+        return bool(self.checked.tool and self.checked.tool.has_effect)
 
     def _read(self, result: Any, also: intake.Also[Any] | None = None) -> Any:
-        tool = self._cleared.checked.tool
+        tool = self.checked.tool
         assert tool
         # A tool that only sends brings no data in; what it returns is masked all the same.
         source = tool.source or (None if tool.sink else tool.name)
         return intake.read(
-            self._scope,
+            self.scope,
             source,
-            lambda reader: reader.value(result, source or "result"),
-            echoes=self._cleared.checked.found.tokens_out,
+            result.read
+            if isinstance(result, Unread)
+            else lambda r: r.value(result, source or "result"),
+            echoes=self.checked.found.tokens_out,
             also=also,
         )
 

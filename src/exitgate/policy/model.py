@@ -264,7 +264,7 @@ class Policy(Section):
         if not connector:
             return self.tools.get(tool)
         entry = self.connectors.get(connector)
-        return entry.tools.get(tool) if entry else None
+        return entry.tools.get(tool, _CONNECTOR_READS.get(tool)) if entry else None
 
     @cached_property
     def routes(self) -> dict[str, ModelPolicy]:
@@ -282,3 +282,4 @@ class Policy(Section):
 
 _USER = Source(labels=frozenset({Label.USER_INPUT}))
 _UNLISTED = Source()
+_CONNECTOR_READS = dict.fromkeys(("resources/read", "prompts/get"), ToolRule(read_only=True))

@@ -142,7 +142,8 @@ class Run(Models, Keeping):
         *,
         operation_id: str | None = None,
     ) -> Any:
-        return await self.arun_tool(*self.prepare(self._guarded(tool), (), arguments, operation_id))
+        guarded = await asyncio.to_thread(self._guarded, tool)  # it may start a connector
+        return await self.arun_tool(*self.prepare(guarded, (), arguments, operation_id))
 
     @hides_values
     def resume(self, approval_id: str, *, wait: float = 0) -> Any:
@@ -196,6 +197,10 @@ class Run(Models, Keeping):
 
     def _guarded(self, tool: str | Callable[..., Any]) -> Guarded:
         guarded = self._tools.get(tool) if isinstance(tool, str) else getattr(tool, "guarded", None)
+        if guarded is None and isinstance(tool, str) and "." in tool:
+            from exitgate.run.connectors import connector_tool
+
+            return connector_tool(self.scope, tool)
         if guarded is None:
             raise ConfigError("No such tool: decorate it with @gate.tool in this process.")
         return guarded
@@ -211,7 +216,7 @@ class Run(Models, Keeping):
             if row.state not in operations.OPEN:
                 raise dispatch.first_outcome(self.scope, row)
             held = state.open(row.sealed, row.id)
-        guarded = self._guarded(row.tool)
+        guarded = self._guarded(".".join(filter(None, [held["connector"], held["tool"]])))
         files = (Attachment(*item) for item in from_data(held["files"]))
         call = ToolCall(
             self.scope,

@@ -11,7 +11,7 @@ import os
 import threading
 import weakref
 from collections import namedtuple
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ _SET_UP = {
     ),
     "postgresql": (
         "SET synchronous_commit=on",
-        f"SET lock_timeout='{LOCK_WAIT_SECONDS}s'",
+        "SET lock_timeout='{wait}s'",
         "SET idle_in_transaction_session_timeout='60s'",  # a lost machine frees the lock
     ),
 }
@@ -77,6 +77,10 @@ class Transaction:
         sql, defaults = query.sql(self._dialect)
         self._cursor.execute(sql, defaults | values)
         return int(self._cursor.rowcount)
+
+    def many(self, query: Query, rows: Sequence[dict[str, Any]]) -> None:
+        sql, defaults = query.sql(self._dialect)
+        self._cursor.executemany(sql, [defaults | row for row in rows])
 
     def all(self, query: Query, /, **values: Any) -> list[Any]:
         self.run(query, **values)
@@ -235,7 +239,7 @@ def _engine(address: str) -> sa.Engine:
         options: dict[str, Any] = {"timeout": LOCK_WAIT_SECONDS}
     elif scheme in ("postgresql", "postgres", "postgresql+psycopg"):
         url = sa.make_url(f"postgresql+psycopg://{rest}")
-        options = {"connect_timeout": LOCK_WAIT_SECONDS}
+        options = {"connect_timeout": 10}
     else:
         raise ConfigError("The store is a file's path, sqlite:///PATH or postgresql://...")
     try:
@@ -255,7 +259,7 @@ def _engine(address: str) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def set_up(connection: Any, _: Any) -> None:
         for statement in _SET_UP[engine.dialect.name]:
-            connection.execute(statement)
+            connection.execute(statement.format(wait=LOCK_WAIT_SECONDS))
 
     return engine
 

@@ -40,6 +40,10 @@ class Vault:
                 self._recent.popitem(last=False)
         return state
 
+    def in_memory(self) -> list[RunState]:
+        """Takes no lock, so that a log handler can call it from anywhere."""
+        return list(self._recent.copy().values())
+
     def by_key(self, tx: Transaction, key: str) -> RunState:
         return self.run(*tx.one(_NAMES, key=key))
 

@@ -56,6 +56,14 @@ class Memory:
         self._draft.append(issued)
         return token
 
+    def adopt(self, issued: Issued) -> None:
+        """Take over another run's token under its own number, for a conversation that branches."""
+        kind = kind_of(issued[0])
+        self._add(kind, *issued)
+        self._draft.append(issued)
+        number = int(issued[0][len(kind) + 2 : -1].partition(".")[0])
+        self.counters[kind] = max(self.counters.get(kind, 0), number)
+
     def spellings(self, value: str, detector: Detector) -> set[str]:
         """The tokens of every spelling of a value."""
         found = (
