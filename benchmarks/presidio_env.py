@@ -25,9 +25,9 @@ def add_model(python):
 def _model_folder():
     # PyPI does not carry spaCy's models; conda-forge does.
     home = ROOT / ".peers" / MODEL
-    if not any(home.glob(f"**/site-packages/{MODEL}")):
+    if not any(home.glob(f"**/{MODEL}/meta.json")):
         if not shutil.which("micromamba"):
             raise SystemExit(f"Fetching {MODEL} from conda-forge needs micromamba on the PATH.")
         create = ["micromamba", "create", "-qy", "--no-deps", "-c", "conda-forge", "-p", home]
         subprocess.run([*create, f"spacy-model-{MODEL}=3.8.0"], check=True, stdout=subprocess.PIPE)
-    return next(home.glob(f"**/site-packages/{MODEL}")).parent
+    return next(home.glob(f"**/{MODEL}/meta.json")).parent.parent

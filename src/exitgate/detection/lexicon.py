@@ -1,0 +1,100 @@
+"""The word lists, read when first needed. tools/build_words.py makes them."""
+
+from __future__ import annotations
+
+import functools
+import gzip
+import sys
+from importlib.resources import files
+from itertools import repeat
+from typing import NamedTuple
+
+from exitgate.detection.folding import unaccented
+
+#: The sorts of word. A `WORD_` name is also an ordinary word, a `MAYBE_` name a place or brand.
+WORD, OTHER, UNKNOWN = "word", "other", ""
+GIVEN, MAYBE_GIVEN, WORD_GIVEN = "given", "maybe_given", "word_given"
+FAMILY, MAYBE_FAMILY, WORD_FAMILY = "family", "maybe_family", "word_family"
+#: A given name that is nothing else, and so is a name in lower case too.
+PLAIN_GIVEN = "plain_given"
+WORDS = frozenset({WORD, WORD_GIVEN, WORD_FAMILY})
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+MONTHS = words(
+    "january february march april may june july august september october november december"
+)
+#: What people put in a name field that has no name.
+NOBODY = words(
+    "n/a na none null nil nan unknown anonymous guest test user admin administrator system tbd "
+    "total subtotal string name redacted deleted unassigned customer true false undefined "
+    "없음 미상 익명 합계 소계 미정 비회원 관리자 해당없음"
+)
+#: Where the lists are wrong for the text that agents see.
+_CORRECTIONS = {
+    WORD: "monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thurs fri "
+    "sat feb mar apr jul aug sep sept oct nov dec january february march july september october "
+    "november december hi hey hej hola ciao hallo bonjour hello mr mrs ms dr prof sir madam miss jr sr inc ltd llc corp co st ave "
+    "do can the christmas easter god lord english french german spanish dutch irish omg lol ok "
+    "lorem ipsum foo bar baz qux id de la van von der del el al le da di et utf ascii todo",
+    WORD_GIVEN: "april may june august jan jun max sue pat ray rob don art sunny summer",
+    WORD_FAMILY: "doe trump",
+    MAYBE_GIVEN: "alexa siri claude cassandra ada mercedes tesla aurora athena sierra pascal luna "
+    "victoria charlotte sofia adelaide phoenix lincoln hugo jira gemini marvel cortana",
+    MAYBE_FAMILY: "jenkins kafka ford dell hilton marriott boeing siemens bosch nielsen gartner "
+    "bloomberg reuters chanel gucci prada ferrari porsche honda suzuki yamaha philips mcdonald "
+    "wendy's kellogg heinz nestle bayer pfizer merck deloitte mckinsey goldman barclays visa "
+    "fahrenheit celsius kelvin fourier euler gauss bayes markov poisson fibonacci hermite darwin "
+    "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell erlang",
+    FAMILY: "obama biden putin",
+}
+
+
+class English(NamedTuple):
+    sorts: dict[str, str]
+    plain_given: frozenset[bytes]
+    #: Places of several words, joined by `_`.
+    places: frozenset[str]
+
+
+class Korean(NamedTuple):
+    words: frozenset[str]
+    given: frozenset[str]
+    #: How much a syllable speaks for a name, as the first and as the second of a given name.
+    first: dict[str, float]
+    second: dict[str, float]
+
+
+def _lists(language: str) -> dict[str, list[str]]:
+    packed = (files(__package__) / "words" / f"{language}.txt.gz").read_bytes()
+    lines = (line.partition(" ") for line in gzip.decompress(packed).decode().splitlines())
+    return {name: entries.split(" ") for name, _, entries in lines}
+
+
+@functools.cache
+def english() -> English:
+    lists = _lists("english")
+    places = frozenset(lists.pop("places"))
+    sorts: dict[str, str] = {}
+    for sort, entries in [*lists.items(), *((s, e.split()) for s, e in _CORRECTIONS.items())]:
+        sorts.update(zip(entries, repeat(sys.intern(sort))))
+    plain = (name.encode() for name in lists[PLAIN_GIVEN] if sorts[name] == PLAIN_GIVEN)
+    return English(sorts, frozenset(plain), places)
+
+
+@functools.cache
+def korean() -> Korean:
+    lists = _lists("korean")
+    first, second = ({e[0]: float(e[1:]) for e in lists[f"syllable{place}"]} for place in (1, 2))
+    return Korean(frozenset(lists["words"]), frozenset(lists["given"]), first, second)
+
+
+def sort_of(word: str) -> str:
+    return english().sorts.get(unaccented(word).lower(), UNKNOWN)
+
+
+def is_word(word: str) -> bool:
+    return sort_of(word) in WORDS

@@ -1,0 +1,122 @@
+"""E-mail addresses, IP addresses, and passwords inside URLs."""
+
+from __future__ import annotations
+
+import ipaddress
+import itertools
+import re
+
+from exitgate.detection.secrets import is_placeholder
+from exitgate.detection.spans import Found
+from exitgate.detection.triggers import on
+
+_ALNUM = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ӿḀ-ỿ"
+_DOMAIN = (
+    rf"(?:[{_ALNUM}][{_ALNUM}-]{{0,62}}\.){{1,8}}(?:xn--[a-z0-9-]{{2,30}}|[A-Za-z]{{2,24}}|рф|한국)"
+)
+EMAIL = re.compile(rf"[{_ALNUM}_][{_ALNUM}_.+'%-]{{0,127}}@{_DOMAIN}")
+_HOST = re.compile(_DOMAIN)
+# Matched against the reversed text, since a pattern cannot be anchored at its end.
+_MAILBOX = re.compile(rf"(?:[{_ALNUM}_+%-]|\.(?!\.)|(?<=[a-zA-Z])'(?=[a-zA-Z](?![\w]))){{1,128}}")
+_OTHER_MAILBOX = re.compile(r"[\w.+-]{1,64}")
+_LOGIN = re.compile(r"[^\s/@:]+:[^\s/@:]*//:")
+_FILE_TYPES = {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "service", "tgz"}
+_SPELLED_AT = re.compile(
+    r"(?:%40| ?[\[(]at[\])] ?)(?:[a-z0-9-]{1,63}(?:\.| ?[\[(]dot[\])] ?)){1,8}[a-z]{2,24}", re.I
+)
+
+
+def _email(text: str, at: int, _: int) -> Found | None:
+    host = _HOST.match(text, at + 1)
+    if not host or host[0].rpartition(".")[2] in _FILE_TYPES:
+        return None
+    before = text[max(0, at - 128) : at][::-1]
+    mailbox = _MAILBOX.match(before) or _OTHER_MAILBOX.match(before)
+    if not mailbox or mailbox[0] == "tig" or ("//:" in before and _LOGIN.match(before)):
+        return None
+    length = len(mailbox[0].rstrip(".+-%"))
+    return (at - length, host.end(), "EMAIL") if length else None
+
+
+def _spelled_email(text: str, start: int) -> Found | None:
+    start -= text[start - 1 : start] == " "
+    host = _SPELLED_AT.match(text, start)
+    mailbox = host and _MAILBOX.match(text[max(0, start - 64) : start][::-1])
+    return (start - mailbox.end(), host.end(), "EMAIL") if host and mailbox else None
+
+
+_BYTE = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
+_IPV4 = re.compile(rf"(?<!\d\.){_BYTE}(?:\.{_BYTE}){{3}}(?![\dA-Za-z]|\.\d)")
+_VERSION = re.compile(r"(?:vers?(?:ion)?|release|build|section|firmware|버전|==|>=)\W{0,4}$", re.I)
+
+
+def _ipv4(text: str, start: int, _: int) -> Found | None:
+    match = _IPV4.match(text, start)
+    # Loopback, "any" and netmasks point at nobody.
+    if not match or match[0].startswith(("127.", "0.", "255.")):
+        return None
+    if _VERSION.search(text, max(0, start - 12), start):
+        return None
+    if text[start - 1 : start] == "/" and match[0].endswith(".0.0"):  # Chrome/120.0.0.0
+        return None
+    return start, match.end(), "IP"
+
+
+_AFTER_COLON = re.compile(
+    r":(?://[^\s/@:\0\1]{0,128}:(?P<password>[^\s/\0\1\"'<>]{1,256})@"
+    r"|(?:[0-9a-fA-F]{1,4}:){0,6}(?::|(?<=:[0-9a-fA-F]{4}:)|(?<=:[0-9a-fA-F]{3}:)|(?<=:[0-9a-fA-F]:))"
+    r"[0-9a-fA-F:]{0,34}(?:(?:\.\d{1,3}){3})?)"
+)
+_FIRST_GROUP = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{3,4}$")
+_AT = re.compile(r"%40|[\[(](?:at|AT)[\])]")
+
+
+def scan(text: str, found: list[Found]) -> None:
+    """What hangs on punctuation that the outline does not keep."""
+    if ":" in text:
+        position = 0
+        while match := _AFTER_COLON.search(text, position):
+            span = _password(match) if match["password"] else _ipv6(text, *match.span())
+            position = span[1] if span else match.start() + 1
+            if span:
+                found.append(span)
+
+
+def _password(match: re.Match[str]) -> Found | None:
+    return None if is_placeholder(match["password"]) else (*match.span("password"), "SECRET")
+
+
+def _ipv6(text: str, colon: int, end: int) -> Found | None:
+    first = _FIRST_GROUP.search(text, max(0, colon - 4), colon)
+    if not first or first[0].isalpha() and end - colon < 10:
+        return None
+    if text[end - 1] == ":" != text[end - 2]:
+        end -= 1
+    if text[first.start() - 1 : first.start()] == "[" and text[first.start() : end].endswith("::"):
+        return None
+    following = text[end : end + 1]
+    if (following.isascii() and following.isalnum()) or end - first.start() < 7:
+        return None
+    return (first.start(), end, "IP") if is_ip(text[first.start() : end]) else None
+
+
+def is_ip(value: str) -> bool:
+    try:
+        address = ipaddress.ip_address(value)
+    except ValueError:
+        return False
+    return not (address.is_loopback or address.is_unspecified)
+
+
+def _at_word(text: str, start: int, end: int) -> Found | None:
+    sign = _AT.search(text, max(0, start - 1), end + 1)
+    return _spelled_email(text, sign.start()) if sign else None
+
+
+_QUADS = ("_" + "_".join(p) + "_0" for p in itertools.product(("0", "00", "000"), repeat=3))
+_ENCODED_AT = " ".join(f"_00{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
+TRIGGERS = [
+    *on(_email, "@"),
+    *on(_at_word, f"__at__ {_ENCODED_AT}"),
+    *on(_ipv4, " ".join(_QUADS)),
+]

@@ -1,0 +1,90 @@
+"""One pass that finds the few places worth a closer look.
+
+The text is reduced to its outline, a byte for each character: letters in lower case, every digit a
+`0`, `@` itself, anything else a space. Cue words, key prefixes and the shapes of numbers are all
+plain strings in that outline, so one Aho-Corasick automaton finds them, and it takes milliseconds
+to build. A trigger that begins with a space begins at the start of a word.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
+
+from exitgate.detection.folding import encodable
+from exitgate.detection.spans import Found, Rule
+
+_BLOCK = 1 << 16  # keeps the outline in cache, and the list of hits small
+_LONGEST = 48
+
+
+def _outline(char: str) -> str:
+    if char.isascii() and char.isalnum():
+        return "0" if char.isdigit() else char.lower()
+    return char if char == "@" else " "
+
+
+OUTLINE = "".join(_outline(chr(code)) for code in range(256)).encode()
+
+
+def on(rule: Rule, words: str) -> list[tuple[str, Rule]]:
+    """Triggers written apart by spaces, with `_` for a space of the outline."""
+    return [(word.replace("_", " "), rule) for word in words.split()]
+
+
+def digit_shapes(count: int) -> Iterator[str]:
+    """Every way to begin a number with `count` digits, with single separators or none."""
+    for gaps in itertools.product(("0", "_0"), repeat=count - 1):
+        yield "_0" + "".join(gaps)
+
+
+class Triggers:
+    def __init__(self, triggers: Iterable[tuple[str, Rule]]) -> None:
+        words, self._rules = zip(*triggers, strict=True)
+        self._automaton = BytesAhoCorasick(
+            [word.encode() for word in words], implementation=Implementation.DFA
+        )
+        # The outline is padded with a space, which a trigger at a word's start takes up.
+        self._trims = [(word[0] != " ", 1 + (word[-1] == " ")) for word in words]
+
+    def scan(self, text: str, found: list[Found]) -> None:
+        rules, trims = self._rules, self._trims
+        reached: dict[Rule, int] = {}
+        for base in range(0, len(text), _BLOCK):
+            block = f"{text[base - 1] if base else ' '}{text[base : base + _BLOCK + _LONGEST]} "
+            outline = block.encode("ascii", "replace").translate(OUTLINE)
+            for index, start, end in self._automaton.find_matches_as_indexes(outline, True):
+                left, right = trims[index]
+                start -= left
+                rule = rules[index]
+                if 0 <= start < _BLOCK and base + start >= reached.get(rule, 0):
+                    span = rule(text, base + start, base + end - right)
+                    if span:
+                        found.append(span)
+                        reached[rule] = span[1]
+
+    def first(self, text: str) -> int:
+        outline = f" {text} ".encode("ascii", "replace").translate(OUTLINE)
+        hits = self._automaton.find_matches_as_indexes(outline, True)
+        return min((start - self._trims[index][0] for index, start, _ in hits), default=len(text))
+
+
+class WordTriggers:
+    """The same for scripts that have no outline: words matched as they are written."""
+
+    def __init__(self, triggers: Iterable[tuple[str, Rule]]) -> None:
+        words, self._rules = zip(*triggers, strict=True)
+        self._automaton = AhoCorasick(words)
+
+    def scan(self, text: str, found: list[Found]) -> None:
+        for base in range(0, len(text), _BLOCK):
+            block = encodable(text[base : base + _BLOCK + _LONGEST])
+            for index, start, end in self._automaton.find_matches_as_indexes(block, True):
+                if start < _BLOCK and (span := self._rules[index](text, base + start, base + end)):
+                    found.append(span)
+
+    def first(self, text: str) -> int:
+        hits = self._automaton.find_matches_as_indexes(encodable(text), True)
+        return min((start for _, start, _ in hits), default=len(text))

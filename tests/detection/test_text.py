@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from exitgate import tokens
+from exitgate.detection import Detector, Span, detect
+from tests.detection import cases
+from tests.detection.marked import DETECTOR, found, masked, unmarked
+
+TEXTS = [unmarked(case) for case in cases.ALL]
+
+
+@pytest.mark.parametrize("case", cases.ALL, ids=range(len(cases.ALL)))
+def test_values_are_found_exactly_and_all_else_stays(case):
+    assert found(case) == case
+
+
+def test_detect_needs_no_setup():
+    assert detect("mail a@example.com") == [Span(5, 18, "EMAIL")]
+
+
+def test_masked_text_holds_nothing_new():
+    for text in TEXTS:
+        assert detect(masked(text, detect(text))) == []
+
+
+def test_a_batch_gives_what_each_text_gives_alone():
+    alone = {index: spans for index, text in enumerate(TEXTS) if (spans := detect(text))}
+    assert DETECTOR.find_many(TEXTS, [""] * len(TEXTS)) == alone
+
+
+def test_no_cue_reaches_into_the_next_text_of_a_batch():
+    texts = [
+        "my phone",
+        "5550143",
+        "password:",
+        "fern-otter-91",
+        "Dr.",
+        "Table",
+        "12 Oak",
+        "Street",
+    ]
+    assert DETECTOR.find_many(texts, [""] * len(texts)) == {}
+
+
+def test_a_value_is_found_wherever_it_falls_in_a_long_text():
+    for shift in range(-24, 3):
+        text = "." * (65_536 + shift) + " 202-555-0143 ask naomi"
+        assert [text[s.start : s.end] for s in detect(text)] == ["202-555-0143", "naomi"]
+
+
+def test_a_key_in_brackets_is_not_taken_for_a_token():
+    case = f"[«SECRET:{cases.AWS}»] [«SECRET:{cases.AWS}»-1]"
+    assert found(case) == case
+
+
+def test_guessing_can_be_turned_off():
+    case = "Maria Kovacs, 12 Oak Street, «PHONE:202-555-0143»"
+    assert found(case, guess=False) == case
+
+
+@pytest.mark.parametrize(
+    ("region", "case"),
+    [
+        ("GB", "«PHONE:020 7946 0958», «PHONE:07400 123456», «NATIONAL_ID:AB 12 34 56 C»"),
+        ("DE", "«PHONE:030 901820», «NATIONAL_ID:36 574 261 809»"),
+        ("FR", "«PHONE:06 12 34 56 78», «NATIONAL_ID:2 95 10 99 126 111 93»"),
+        ("ES", "«NATIONAL_ID:54362315K» but 54362315Z"),
+        ("IT", "«NATIONAL_ID:RCCMNL83S18D969H»"),
+        ("CN", "«NATIONAL_ID:360426199101010071» but 360426199101010072"),
+        ("JP", "«PHONE:090-1234-5678»"),
+    ],
+)
+def test_regions_say_how_national_numbers_are_read(region, case):
+    assert found(case, Detector(regions=[region])) == case
+
+
+PIECES = st.sampled_from([*" ".join(TEXTS).split(" "), "\n", "\0", "\u200b", "\u0301", "İ", "\\"])
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(
+    st.lists(PIECES, max_size=12),
+    st.sampled_from(["", " ", ":"]),
+    st.sampled_from(["", "name", "phone", "password", "address"]),
+)
+def test_spans_are_sorted_apart_and_never_on_a_token(pieces, glue, cue):
+    text = glue.join(pieces)
+    spans = DETECTOR.find(text, cue)
+    edges = [0, *(edge for span in spans for edge in span[:2]), len(text)]
+    assert edges == sorted(edges)
+    assert all(span.start < span.end for span in spans)
+    for token in tokens.mentions(text):
+        if token.kind in tokens.KINDS:
+            assert all(span.end <= token.start or token.end <= span.start for span in spans)
