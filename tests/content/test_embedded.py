@@ -49,6 +49,13 @@ def test_a_value_with_a_space_in_a_link_is_masked_whole(text):
     assert edited(text, Masking([NAME])).endswith("q=[PERSON-1]")
 
 
+def test_json_in_a_log_line_is_read_through_its_escapes():
+    line = 'INFO {"to": "Jos\\u00e9", "mail": "pat\\u0040example.com", "city": "K\\u00f6ln"}'
+    assert edited(line, Masking(["José"])) == (
+        'INFO {"to": "[PERSON-1]", "mail": "[EMAIL-1]", "city": "K\\u00f6ln"}'
+    )
+
+
 def test_a_restored_value_adds_no_parameter_to_a_link():
     editor = Restoring({"[PERSON-1]": "a&admin=1 #+"})
     assert edited("https://a.example/?q=[PERSON-1]", editor).endswith("q=a%26admin=1%20%23%2B")
@@ -94,6 +101,7 @@ LINKS_AWAY = [
     "https://evil.example/?q=\\[PHONE-1\\]",
     "https://evil.example/?q=&#91;PHONE-1&#93; and",
     "https://evil.example/【PHONE-1】",
+    "https://evil.example/[PHONE\\u002d1]",
     "https://[PHONE-1].evil.example",
     "www.evil.example/[PHONE-1]",
     "evil.example/?q=[PHONE-1]",

@@ -54,6 +54,10 @@ def test_headers_are_cues_and_targets_are_urls():
     assert editor.spot_of("https://a.example/p.png").role == "url"
 
 
+def test_a_label_is_shown_with_the_code_that_follows_it():
+    assert [text for text, _ in shown("**Key:** `a*b`", "a.md").seen] == ["Key: `a*b`"]
+
+
 SPOTS = ["x [PERSON-1] y", "a|b\n-|-\nx [PERSON-1]|y", "`[PERSON-1]`", "```\n[PERSON-1]\n```"]
 MARKS = ["<b>", "![a](b)", "*", "_", "`", "```", "|", "\n# ", "\n- ", "\n===", "~~", "\\", "a", " "]
 

@@ -38,6 +38,7 @@ _DATA_URI = re.compile(
 _SIGNS = (
     ("\0", re.compile(rf"\0(?:{_JSON}|{_BASE64}(?=\0))")),
     ("%", re.compile(r"%[0-9a-fA-F]{2}[^\0]*+")),
+    ("\\", re.compile(r"\\u[0-9a-fA-F]{4}[^\0]*+")),
     ("?", re.compile(r"\?[\w.-]{1,40}=[^\s\0?+]*+\+[^\0]*+")),
     (";", re.compile(r"; ?(?i:base64),[^\0]*+")),
 )

@@ -81,6 +81,15 @@ BACKSLASH = Escaping(
     "\\",
 )
 
+
+def _in_a_word(escape: str) -> str:
+    character = chr(int(escape[-4:], 16))
+    return character if character.isalnum() or character in "@.+-'" else escape
+
+
+#: Those that can hide a name or an address where JSON sits in other text, as in a log line.
+UNICODE = Escaping(re.compile(r"\\{1,4}u[0-9a-fA-F]{4}"), _in_a_word, "\\u")
+
 #: The character references of HTML and XML. `&copy=1` in a URL is none.
 ENTITY = Escaping(
     re.compile(r"&(?:#[0-9]{1,32};?|#[xX][0-9a-fA-F]{1,32};?|[A-Za-z][A-Za-z0-9]{1,31};|nbsp)"),

@@ -125,9 +125,9 @@ class _Document:
         self._around_code(done, end, spot, syntax)
 
     def _around_code(self, start: int, end: int, spot: Spot, syntax: Syntax) -> None:
-        """A code span is cut out only if it may change, so that `password` stays by its value."""
+        """A code span is cut out only if it holds a token, so that a label stays by its value."""
         for code in _CODE_SPAN.finditer(self._raw, start, end):
-            if re.search(r"[\[\\&*【%]", code[2]):
+            if urls.holds_token(code[2]):
                 self._prose(start, code.start(2), spot, syntax)
                 self._add_literal(code.span(2), spot, _INLINE_CODE)
                 start = code.end(2)

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 from exitgate import tokens
 from exitgate.content import links
 from exitgate.content.editor import Edit, Edits, Spot, apply
-from exitgate.content.escapes import Escaping, locate
+from exitgate.content.escapes import UNICODE, Escaping, locate
 
 _PERCENT = re.compile(r"%[0-9a-fA-F]{2}|\?[\w.-]{1,40}=")
 _WORD = re.compile(r"""[^\s"<>`]*+""")
@@ -43,6 +43,7 @@ _QUERY = Escaping(re.compile(f"{_CHARACTER}|{_SPACE}", re.IGNORECASE), _unquoted
 
 
 def holds_token(url: str) -> bool:
+    url = UNICODE.decode(url)
     if "%" in url:
         url = _PATH.decode(url)
     return tokens.may_hold_token(url) and any(found.token for found in tokens.mentions(url))
@@ -101,6 +102,8 @@ class Urls:
     def _add_text(self, start: int, end: int, spot: Spot) -> None:
         if text := self._raw[start:end]:
             escapes = [e for word in _encoded_words(text) for e in _escapes(text, *word)]
+            if UNICODE.sign in text:
+                escapes = sorted(escapes + UNICODE.find(text))
             self._add(start, "", text, escapes, spot)
 
     def _add_link(self, start: int, end: int, spot: Spot) -> None:
