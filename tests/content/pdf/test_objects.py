@@ -251,3 +251,16 @@ def test_without_the_extra_the_install_command_is_named(monkeypatch):
     monkeypatch.setattr(shape, "find_spec", lambda name: None)
     with pytest.raises(MissingExtra, match=r"exitgate\[pdf\]"):
         rewrite(document())
+
+
+def test_a_form_that_cannot_be_unpacked_is_refused():
+    def change(pdf, page):
+        page.Resources.XObject = Dictionary(X=form(pdf, PHONE, Filter=Name.Unknown))
+
+    assert refusal(document("/X Do", change)) == "corrupt_file"
+
+
+def test_a_damaged_drawing_command_is_left_out_and_reported():
+    masked = rewrite(document(text(f"(Order) Tj ({PHONE}) Td")), editor := Masking())
+    assert extracted(masked) == "Order" and "0143" not in everything(masked)
+    assert editor.dropped == [("object", "page 1")]

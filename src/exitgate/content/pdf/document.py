@@ -147,6 +147,8 @@ class Document:
             if content.owner.objgen not in self._glyphs:  # whose pictures are letters
                 self._images.rewrite_drawn(content)
                 rewrite_outlines(content, self._editor, self._writer.lettering, self._clean)
+            if content.damaged:
+                self._editor.withheld("object", content.place)
             old = items(get(content.owner, "/Contents"))
             if self._writer.save(content):
                 self._old_contents += old
@@ -170,6 +172,7 @@ class Document:
                     for each in instruction.operands
                 ):
                     content.replaced[index] = b""  # no operator of PDF's, so no viewer misses it
+                    content.damaged = True
             noted = [content.instructions[index].operands for index in content.notes]
             roots = [
                 each[-1] for each in noted if each and isinstance(each[-1], pikepdf.Dictionary)

@@ -120,7 +120,11 @@ class Images:
             data = self._pdf.make_stream(data, Filter=outer).read_bytes(
                 pikepdf.StreamDecodeLevel.specialized
             )
-        new = containers.jpeg(data, Metadata(self._editor, place))
+        metadata = Metadata(self._editor, place)
+        try:
+            new = containers.jpeg(data, metadata)
+        except ValueError:
+            new = metadata.opaque(data)
         if new != data:
             settings = [None, *items(get(stream, "/DecodeParms"))][-1]
             stream.write(new, filter=Name.DCTDecode, decode_parms=settings)

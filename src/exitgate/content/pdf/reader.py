@@ -77,7 +77,9 @@ class Content:
     resources: Obj
     place: str
     instructions: list[Obj]
-    #: Part of it could not be parsed, or a comment has to go: only `instructions` may be kept.
+    #: Part of it could not be followed, and is left out.
+    damaged: bool = False
+    #: A note was edited or a comment has to go, so it is written anew from `instructions`.
     dirty: bool = False
     replaced: dict[int, bytes] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
@@ -165,7 +167,7 @@ class Reader:
         self.pdf.get_warnings()  # forgets the earlier ones
         parts, size = [], 0
         for stream in streams:
-            parts.append(read(stream, self.where))
+            parts.append(_or_refuse(read, stream, self.where, place=sheet.place))
             if (size := size + len(parts[-1])) > MAX_CONTENT_BYTES:
                 raise self.where.too_large(f"A page holds more than {MAX_CONTENT_BYTES // MB} MB")
         data = b"\n".join(parts)
@@ -174,11 +176,12 @@ class Reader:
             resources = pikepdf.Dictionary() if inherited is None else inherited
         # The last operator takes any operands that the stream left over.
         whole = pikepdf.Stream(self.pdf, data + b"\n.", Resources=resources)
-        content = Content(owner, resources, sheet.place, _instructions(whole, sheet.place))
+        instructions = _or_refuse(pikepdf.parse_content_stream, whole, place=sheet.place)
+        content = Content(owner, resources, sheet.place, instructions)
         whole.write(b"")
-        content.dirty = bool(self.pdf.get_warnings())
+        content.damaged = bool(self.pdf.get_warnings())
         if content.instructions and operator_of(content.instructions[-1]) == ".":
-            content.dirty |= bool(content.instructions.pop().operands)
+            content.damaged |= bool(content.instructions.pop().operands)
         if b"%" in data:
             content.comments = [text.decode("latin-1") for text in _COMMENT.findall(data) if text]
         sheet.contents.append(content)
@@ -216,6 +219,7 @@ class _Pen:
                 except (IndexError, TypeError, ValueError, pikepdf.PdfError):
                     # Viewers skip or guess at these. What was not read here does not leave.
                     self.content.replaced[self.index] = b""
+                    self.content.damaged = True
             elif operator == "c":
                 self.content.curved = True
             elif operator in _FILLS:
@@ -342,9 +346,9 @@ class _Pen:
             self.x += offset * step
 
 
-def _instructions(stream: Obj, place: str) -> list[Obj]:
-    with suppress(TypeError, pikepdf.PdfError):
-        return pikepdf.parse_content_stream(stream)
+def _or_refuse(reading: Callable[..., Obj], *arguments: Obj, place: str) -> Obj:
+    with suppress(TypeError, pikepdf.PikepdfError):
+        return reading(*arguments)
     remedy = "The page's drawing commands cannot be read. Print it to a new PDF."
     raise UnreadableContent("corrupt_file", remedy, place=place)
 

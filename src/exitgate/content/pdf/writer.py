@@ -132,7 +132,7 @@ class Writer:
         return add_resource(run.content.resources, "/Font", font)
 
     def save(self, content: Content) -> bool:
-        if not content.replaced and not content.dirty:
+        if not (content.replaced or content.dirty or content.damaged):
             return False
         parts, done = [], 0
         for index in sorted(content.replaced):

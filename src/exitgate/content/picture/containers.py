@@ -87,6 +87,8 @@ def jpeg(data: bytes, metadata: Metadata) -> bytes:
             done = start
         in_pixels = marker == b"\xff\xda"
         at = start + 2 + max(2, int.from_bytes(data[start + 2 : start + 4]))
+        if at > len(data):
+            raise ValueError("a segment runs past the end")
         if marker[1] < 0xE0:
             continue
         body = data[start + 4 : at]

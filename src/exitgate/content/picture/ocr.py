@@ -25,7 +25,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from exitgate.content.picture.pixels import UNREAD
-from exitgate.errors import MissingExtra
 
 Point = tuple[float, float]
 Array = NDArray[Any]
@@ -88,20 +87,21 @@ def blocks(lines: list[Line]) -> list[list[Line]]:
     return [ordered] if ordered else []
 
 
-@functools.cache
-def _model(task: str) -> Any:
+def model_paths(task: str) -> list[Path]:
     spec = find_spec("rapidocr")
     folders = (spec and spec.submodule_search_locations) or ()
-    paths = sorted(path for at in folders for path in Path(at).glob(f"models/*OCR*_{task}_*.onnx"))
-    if not paths:
-        raise MissingExtra("ocr", "Reading pictures")
+    return sorted(path for at in folders for path in Path(at).glob(f"models/*OCR*_{task}_*.onnx"))
+
+
+@functools.cache
+def _model(task: str) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = min(4, max(1, (os.cpu_count() or 1) // 2))  # servers run too
     options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(paths[-1], options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model_paths(task)[-1], options, ["CPUExecutionProvider"])
 
 
 @functools.cache

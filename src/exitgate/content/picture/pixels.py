@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw, ImageFont
@@ -27,8 +27,13 @@ _WORD = re.compile(
 )
 
 
+@functools.cache
 def has_ocr() -> bool:
-    return all(find_spec(name) for name in ("rapidocr", "onnxruntime"))
+    try:
+        from exitgate.content.picture import ocr
+    except ImportError:  # also OpenCV without the system library that it needs
+        return False
+    return all(map(ocr.model_paths, ("det", "rec")))
 
 
 def readable(size: tuple[int, int], frames: int = 1) -> bool:
