@@ -3,6 +3,8 @@ import math
 
 import pikepdf
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.t2CharStringPen import T2CharStringPen
 from fontTools.ttLib import TTFont
 from pikepdf import Dictionary, Name
 from reportlab.pdfbase import cidfonts, pdfmetrics
@@ -268,6 +270,36 @@ def test_a_type_1_font_loses_the_glyphs_too():
     names = programs.eexec.decrypt(private, 55665)[0]
     assert b"/four " not in names and b"/nine " in names
     assert legible(rendered(masked)).replace(" ", "") == "Call[PHONE-1]today"
+
+
+def test_a_compact_font_with_its_own_encoding_is_read_and_loses_the_glyphs():
+    source = TTFont(FONTS / "Vera.ttf")
+    shapes, line = source.getGlyphSet(), f"Call {PHONE} today"
+    names = [source.getBestCmap()[ord(char)] for char in line]
+    order, drawings = [".notdef", *dict.fromkeys(names)], {}
+    for name in order:
+        shapes[name].draw(pen := T2CharStringPen(shapes[name].width, shapes))
+        drawings[name] = pen.getCharString()
+    builder = FontBuilder(2048, isTTF=False)
+    builder.setupGlyphOrder(order)
+    builder.setupCFF("Any", {}, drawings, {})
+    builder.font["CFF "].cff[0].Encoding = order + [".notdef"] * (256 - len(order))
+
+    def embed(pdf, page):
+        program = pdf.make_stream(builder.font["CFF "].compile(builder.font), Subtype=Name.Type1C)
+        font = page.Resources.Font.F1
+        font.BaseFont, font.FirstChar = Name("/ABCDEF+Any"), 0
+        font.Widths = [shapes[name].width * 1000 // 2048 for name in order]
+        font.FontDescriptor = Dictionary(FontName=font.BaseFont, Flags=4, FontFile3=program)
+
+    data = document(text(f"<{bytes(map(order.index, names)).hex()}> Tj"), embed)
+    masked = rewrite(data)
+    assert legible(rendered(masked)).replace(" ", "") == "Call[PHONE-1]today"
+    with opened(masked) as pdf:
+        left = programs.Program(
+            pdf.pages[0].Resources.Font.F1.FontDescriptor.FontFile3.read_bytes()
+        )
+    assert "four" not in left.order and "y" in left.order
 
 
 def in_a_pattern(pdf, page):

@@ -13,7 +13,8 @@ from exitgate.content.pdf.access import Obj, get, is_stream, items, name, operat
 from exitgate.content.pdf.images import Images
 from exitgate.content.pdf.inventory import Found, Inventory
 from exitgate.content.pdf.outlines import rewrite_outlines
-from exitgate.content.pdf.reader import Content, Reader, Sheet
+from exitgate.content.pdf.reader import Reader
+from exitgate.content.pdf.runs import Content, Sheet
 from exitgate.content.pdf.writer import Writer
 
 _BATCH = 20_000  # instructions and runs that are held at once

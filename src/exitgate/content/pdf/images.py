@@ -25,7 +25,7 @@ from exitgate.content.pdf.access import (
     name,
     number,
 )
-from exitgate.content.pdf.reader import Content, Picture
+from exitgate.content.pdf.runs import Content, Picture
 from exitgate.content.picture import containers, pixels
 from exitgate.content.picture.metadata import Metadata
 

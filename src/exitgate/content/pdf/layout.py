@@ -18,7 +18,7 @@ from exitgate import tokens
 from exitgate.content.editor import Edit, Editor, Spot, apply
 from exitgate.content.escapes import Escaping, locate
 from exitgate.content.pdf.fonts import RIGHT_TO_LEFT, UNREAD
-from exitgate.content.pdf.reader import Cut, Run, Sheet
+from exitgate.content.pdf.runs import Cut, Run, Sheet
 
 Cell = list[Run]
 

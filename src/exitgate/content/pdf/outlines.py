@@ -16,7 +16,7 @@ from PIL import Image, ImageChops, ImageDraw
 from exitgate.content.editor import Editor
 from exitgate.content.pdf.access import Box, Matrix, operator_of
 from exitgate.content.pdf.lettering import Lettering
-from exitgate.content.pdf.reader import Content
+from exitgate.content.pdf.runs import Content
 from exitgate.content.picture import pixels
 
 Point = tuple[float, float]

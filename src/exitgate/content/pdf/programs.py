@@ -68,8 +68,8 @@ class Program:
             self.encoding = dict(enumerate(top.Encoding))
         return font
 
-    def without(self, glyphs: Collection[str]) -> list[bytes]:
-        """The program's parts, with these glyphs gone and the others where they were."""
+    def without(self, glyphs: Collection[str], numbered: bool) -> list[bytes]:
+        """The program's parts, with these glyphs gone. `numbered`: the PDF picks them by index."""
         if self._type1:
             return _type1_without(self._type1, {glyph.encode(errors="replace") for glyph in glyphs})
         from fontTools import subset
@@ -77,7 +77,7 @@ class Program:
         with suppress(Exception):
             font = self._font
             options = subset.Options(
-                retain_gids=not self.keyed_by_cid,
+                retain_gids=not self.keyed_by_cid and (numbered or not self._bare),
                 glyph_names=True,
                 notdef_outline=True,
                 legacy_cmap=True,
@@ -89,7 +89,11 @@ class Program:
             options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH"]
             subsetter = subset.Subsetter(options)
             subsetter.populate(glyphs=[glyph for glyph in self.order if glyph not in glyphs])
+            top = font["CFF "].cff[0] if "CFF " in font and not self.keyed_by_cid else None
+            encoding = top and top.Encoding
             subsetter.subset(font)
+            if top:
+                top.Encoding = encoding  # fontTools resets it, and PDF viewers go by it
             if self._bare:
                 return [font["CFF "].compile(font)]
             font.save(out := io.BytesIO())

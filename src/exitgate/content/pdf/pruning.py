@@ -46,7 +46,8 @@ def _is_pruned(font: Font) -> bool:
 def _prune_program(group: Sequence[Font]) -> None:
     cut = {glyph for font in group for code in font.cut for glyph in font.glyphs(code)}
     kept = {glyph for font in group for code in font.kept for glyph in font.glyphs(code)}
-    if cut - kept and (parts := group[0].program.without(cut - kept)):
+    numbered = any(isinstance(font, CompositeFont) for font in group)
+    if cut - kept and (parts := group[0].program.without(cut - kept, numbered)):
         stream = group[0].program_stream
         stream.write(b"".join(parts))
         for position, part in enumerate(parts if "/Length1" in stream else (), 1):

@@ -13,7 +13,7 @@ import pikepdf
 from exitgate.content.pdf.access import Obj, add_resource, is_stream, operator_of, shown
 from exitgate.content.pdf.layout import Cell, edges
 from exitgate.content.pdf.lettering import Lettering
-from exitgate.content.pdf.reader import Content, Cut, Run, Style
+from exitgate.content.pdf.runs import Content, Cut, Run, Style
 
 #: Text is squeezed to this part of its width before the words after it are moved along.
 _SQUEEZE = 0.85
