@@ -135,58 +135,66 @@ class Sources:
         matrix = np.array([self.vectors[word] for word in words])
         matrix /= np.linalg.norm(matrix, axis=1, keepdims=True) / 10
         lessons = np.array([self.lesson(word) or "" for word in words])
-        chances = {}
-        for fold in range(3):
-            held = np.arange(len(words)) % 3 == fold
-            taught = ~held & (lessons != "")
-            model = MLPClassifier(
-                (96,), alpha=0.01, early_stopping=True, n_iter_no_change=2, random_state=0
-            )
-            model.fit(matrix[taught], lessons[taught])
-            for word, row in zip(words[fold::3], model.predict_proba(matrix[held]), strict=True):
-                chances[word] = dict(zip(model.classes_, map(float, row), strict=True))
-        return chances
+        # Famous people are in no list either: a second round does not teach them as "other".
+        doubtful = np.array([personal(chance) > 0.3 for chance in judged(matrix, lessons)])
+        lessons[doubtful & (lessons == "other")] = ""
+        return dict(zip(words, judged(matrix, lessons), strict=True))
+
+
+def judged(matrix, lessons):
+    chances = [None] * len(lessons)
+    for fold in range(3):
+        held = np.arange(len(lessons)) % 3 == fold
+        taught = ~held & (lessons != "")
+        model = MLPClassifier(
+            (96,), alpha=0.01, early_stopping=True, n_iter_no_change=2, random_state=0
+        )
+        rows = model.fit(matrix[taught], lessons[taught]).predict_proba(matrix[held])
+        chances[fold::3] = [dict(zip(model.classes_, row.tolist(), strict=True)) for row in rows]
+    return chances
+
+
+def personal(chance):
+    return chance["given"] + chance["family"] if chance else 0
 
 
 def sort_of(word, sources, chance):
-    given, family = word in sources.given, word in sources.family
-    person = chance["given"] + chance["family"] if chance else None
-    capitalised = sources.capitalised(word)
+    given, family, person = word in sources.given, word in sources.family, personal(chance)
+    capitalised, share = sources.capitalised(word), sources.first.get(word, 0)
     seen = max(sources.frequency.get(word, -20), sources.frequency.get(word.title(), -20))
-    if word in sources.words and (capitalised < (1 if word in sources.common else 0.3)):
-        if given and (sources.first.get(word, 0) > 0.01 or (person or 0) > 0.4):
+    ordinary = word in sources.words and capitalised < (1 if word in sources.common else 0.3)
+    if ordinary or (seen > -15.5 and capitalised < -0.5):  # or slang that no dictionary has
+        if given and (share > 0.01 or person > 0.4):
             return "word_given"
-        if sources.last.get(word, 0) > 0.002 or (family and (person or 0) > 0.3):
-            return "word_family"
-        return "word"
+        usual = sources.last.get(word, 0) > 0.002
+        return "word_family" if usual or (family and person > 0.3) else "word"
+    doubtful = "maybe_given" if given else "maybe_family" if family else "other"
+    if sources.places[word] > 400_000 and share < 0.1:
+        return doubtful if max(share, sources.last.get(word, 0)) > 0.008 else "other"
     if not chance:
         if len(word) < 4 or word in sources.places or (seen > -17 and capitalised < 0):
-            return "maybe_given" if given else "maybe_family" if family else "other"
-        return "given" if given else "family" if family else "other"
-    if seen > -15.5 and capitalised < -0.5:  # slang and jargon that no dictionary has
-        return "word_given" if given and person > 0.5 else "word_family" if family else "word"
-    big_place = sources.places[word] > 400_000 and sources.first.get(word, 0) < 0.1
-    usual = sources.first.get(word, 0) > 0.03 and person > 0.25
-    if not big_place and len(word) > 2 and (usual or person > (0.5 if given or family else 0.7)):
-        if usual or (given and chance["given"] > 0.15) or chance["given"] > chance["family"]:
-            sure = given and len(word) > 3 and word not in sources.words and capitalised > 1.5
-            sure = sure or (sources.first.get(word, 0) > 0.1 and capitalised > 2 and len(word) > 2)
-            return "plain_given" if sure and person > 0.7 else "given"
-        return "family"
-    if given and (person > 0.03 or word in sources.first):
-        return "maybe_given"
-    return (
-        "maybe_family"
-        if (family and person > 0.02) or person > 0.25 or sources.last.get(word, 0) > 0.002
-        else "other"
-    )
+            return doubtful
+        return doubtful.removeprefix("maybe_")
+    usual = share > 0.03 and person > 0.25
+    famous = seen > -16 and capitalised > 1.5
+    if len(word) > 2 and (usual or person > (0.4 if given or family else 0.55 if famous else 0.93)):
+        unmistakable = len(word) > 3 and word not in sources.words and seen > -16.5
+        if capitalised > 1.3 and (
+            share > 0.05 or (unmistakable and person > (0.6 if given else 0.9))
+        ):
+            return "plain_given" if given else "plain_family"
+        first = usual or (given and chance["given"] > 0.15) or chance["given"] > chance["family"]
+        return "given" if first else "family"
+    if person > 0.03 or share or sources.last.get(word, 0) > 0.002:
+        return "maybe_family" if doubtful == "other" and person > 0.25 else doubtful
+    return "other"
 
 
 def english(vocabulary):
     sources = Sources(vocabulary)
     chances = sources.chances()
     known = {word for word in chances if sources.frequency.get(word.title(), -20) > -18}
-    known |= {word for word, chance in chances.items() if chance["given"] + chance["family"] > 0.7}
+    known |= {word for word, chance in chances.items() if personal(chance) > 0.7}
     known |= sources.given | sources.family | sources.words
     known |= {w for w, size in sources.places.items() if size > 15_000 and single_words([w]) == {w}}
     sorts = defaultdict(list)

@@ -47,6 +47,7 @@ _FORCED_WORD = words("the of and no")
 _NUMBER = r"\d{1,6}(?:-?[A-Za-z]|[-/]\d{1,4}| 1/2)?"
 _NAME = r"(?:[^\W\d_][\w'’-]{0,24}\.?|\d{1,3}(?:st|nd|rd|th|ST|ND|RD|TH))"
 _HOUSE = re.compile(rf"(?<![\w$€£.,:/-])(?:\d{{1,6}} )?{_NUMBER},? ((?:{_NAME} ){{0,4}})$")
+_NUMBERED_NAME = re.compile(rf"(?<![\w$€£.,:/-]){_NUMBER} ((?:{_NAME} ){{1,5}}\d{{1,5}}\.? )$")
 _HOUSE_NUMBERS = re.compile(rf"(?<![\w$€£.:/-])(?:\d{{1,6}} )?{_NUMBER},? $")
 _NAME_BEFORE = re.compile(
     r"(?<![\w'’-])(?:(?:[^\W\d_a-z][\w'’-]{0,24}\.? ){0,2}[^\W\d_a-z][\w'’-]{0,30}[ -]?|[^\W\d_]{3,30})$"
@@ -162,9 +163,19 @@ def _address(text: str, start: int, end: int) -> Found:
 def _street(text: str, start: int, end: int) -> Found | None:
     """221B Baker Street"""
     lower = text[start].islower()
-    if lower and text[start:end] not in _ANY_CASE:
+    if (
+        lower
+        and text[start:end] not in _ANY_CASE
+        and not _PROPER.search(text, max(0, start - 24), start)
+    ):
         return None
     house = _HOUSE.search(text, max(0, start - 64), start)
+    if (
+        house
+        and not house[1]
+        and (numbered := _NUMBERED_NAME.search(text, max(0, start - 64), start))
+    ):
+        house = numbered
     if not house or not (house[1] or text[start:end].lower() == "broadway"):
         return None
     name = house[1].split()
@@ -183,6 +194,7 @@ def _street(text: str, start: int, end: int) -> Found | None:
     return _address(text, house.start(), end)
 
 
+_PROPER = re.compile(r"\d [A-Z][a-z]+ $")
 _ANY_CASE = words(_STREETS)
 
 
@@ -345,6 +357,6 @@ TRIGGERS = [
         _announced,
         "_address_ _located_at_ _lives_at_ _live_at_ _living_at_ _live_on_ _lives_on_ _reside_at_ "
         "_resides_at_ _residing_at_ _resident_of_ _moved_to_ _ship_to_ _shipped_to_ _deliver_to_ "
-        "_delivered_to_",
+        "_delivered_to_ _corner_of_",
     ),
 ]

@@ -186,10 +186,11 @@ class Detector:
     ) -> list[Found]:
         """Everything but users' patterns and plugins. Of equal spans, the earlier one counts."""
         found: list[Found] = []
-        plain, offsets = fold(self._without_tokens(text))
-        if offsets or plain is not text:
+        plain, offsets = fold(self._without_tokens(text) if tokens.may_hold_token(text) else text)
+        if plain is not text:
             self._scan_secrets(plain, known, found)
-        plain = unescape(plain)
+        if "\\" in plain:
+            plain = unescape(plain)
         if known:
             known.file()
             known.scan(plain, found)
@@ -201,16 +202,16 @@ class Detector:
             found += by_rules if everything else [s for s in by_rules if s[2] in self._kinds]
         if offsets:
             found = [offsets.restore(span) for span in found]
-        if known or self._secrets:
+        if known or self._secrets.any:
             self._scan_secrets(text, known, found)
         return found
 
     def _scan_secrets(self, text: str, known: KnownValues | None, found: list[Found]) -> None:
-        if self._secrets:
+        if self._secrets.any:
             self._secrets.scan(text, found)
         if known:
             known.file()
-            if known.secrets:
+            if known.secrets.any:
                 known.secrets.scan(text, found)
 
     def _with_own(self, text: str, found: list[Found]) -> list[Found]:
@@ -230,13 +231,11 @@ class Detector:
             ]
             found = _without(found, spared)
         found = resolve(text, found)
-        if holes := self._tokens(text):
+        if tokens.may_hold_token(text) and (holes := self._tokens(text)):
             found = outside(text, found, holes)
         return list(map(_span, found))
 
     def _tokens(self, text: str) -> list[Found]:
-        if not tokens.may_hold_token(text):
-            return []
         # A kind with digits in it could be a key in brackets, so it has to be one of ours.
         return [
             (start, end, kind)

@@ -93,7 +93,7 @@ def _plain(char: str) -> str:
 
 def unescape(text: str) -> str:
     """A written `\\n`, as in a log line or JSON inside text, is no letter of the next word."""
-    return _ESCAPE.sub(lambda match: _UNESCAPED[match[0]], text) if "\\" in text else text
+    return _ESCAPE.sub(lambda match: _UNESCAPED[match[0]], text)
 
 
 def unaccented(text: str) -> str:

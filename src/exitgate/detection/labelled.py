@@ -50,6 +50,8 @@ def _is_about_secrets(value: str) -> bool:
 
 
 def _is_key(value: str) -> bool:
+    if re.fullmatch(r"[a-z_]*_(?:key|token|secret)", value):
+        return False
     return not (
         is_placeholder(value)
         or _VARIABLE.fullmatch(value)
@@ -148,7 +150,9 @@ def _bare(text: str, label: re.Match[str], meaning: str) -> Found | None:
         return start, end, "SECRET"
     if _CODE_LIKE.fullmatch(match[1]) or not cell(value, meaning):
         return None
-    if meaning != "SECRET" and not (len(value) > 7 and is_random(value)):
+    if meaning != "SECRET" and (
+        "=" in value.rstrip("=") or not (len(value) > 7 and is_random(value))
+    ):
         return None
     if not _PASSWORD_LIKE.fullmatch(value) and not is_random(value):
         assigned = label["sign"].startswith(" ") and "=" in label["sign"]

@@ -15,8 +15,8 @@ from exitgate.detection.folding import unaccented
 WORD, OTHER, UNKNOWN = "word", "other", ""
 GIVEN, MAYBE_GIVEN, WORD_GIVEN = "given", "maybe_given", "word_given"
 FAMILY, MAYBE_FAMILY, WORD_FAMILY = "family", "maybe_family", "word_family"
-#: A given name that is nothing else, and so is a name in lower case too.
-PLAIN_GIVEN = "plain_given"
+#: Names that are nothing else, and so are names in lower case too.
+PLAIN_GIVEN, PLAIN_FAMILY = "plain_given", "plain_family"
 WORDS = frozenset({WORD, WORD_GIVEN, WORD_FAMILY})
 
 
@@ -33,29 +33,35 @@ NOBODY = words(
     "total subtotal string name redacted deleted unassigned customer true false undefined "
     "없음 미상 익명 합계 소계 미정 비회원 관리자 해당없음"
 )
+#: Given names that more often mean a product or a place.
+PRODUCTS = words(
+    "alexa siri claude cassandra ada mercedes tesla aurora athena sierra pascal luna hugo jira gemini "
+    "marvel cortana ruby julia max chase delta paris austin dallas orlando georgia virginia carolina "
+    "sydney florence adelaide phoenix lincoln denver houston washington india china israel jordan"
+)
 #: Where the lists are wrong for the text that agents see.
 _CORRECTIONS = {
     WORD: "monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thurs fri "
     "sat feb mar apr jul aug sep sept oct nov dec january february march july september october "
     "november december hi hey hej hola ciao hallo bonjour hello mr mrs ms dr prof sir madam miss jr sr inc ltd llc corp co st ave "
     "do can the christmas easter god lord english french german spanish dutch irish omg lol ok "
-    "lorem ipsum foo bar baz qux id de la van von der del el al le da di et utf ascii todo",
+    "lorem ipsum foo bar baz qux id de la van von der del el al le da di et utf ascii todo dict col corr len mac mars",
     WORD_GIVEN: "april may june august jan jun max sue pat ray rob don art sunny summer",
-    WORD_FAMILY: "doe trump",
-    MAYBE_GIVEN: "alexa siri claude cassandra ada mercedes tesla aurora athena sierra pascal luna "
-    "victoria charlotte sofia adelaide phoenix lincoln hugo jira gemini marvel cortana",
+    WORD_FAMILY: "doe",
+    MAYBE_GIVEN: " ".join(PRODUCTS - {"max", "chase", "delta", "ruby"}),
     MAYBE_FAMILY: "jenkins kafka ford dell hilton marriott boeing siemens bosch nielsen gartner "
     "bloomberg reuters chanel gucci prada ferrari porsche honda suzuki yamaha philips mcdonald "
     "wendy's kellogg heinz nestle bayer pfizer merck deloitte mckinsey goldman barclays visa "
     "fahrenheit celsius kelvin fourier euler gauss bayes markov poisson fibonacci hermite darwin "
-    "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell erlang",
-    FAMILY: "obama biden putin",
+    "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell erlang disney pydantic numba conda",
+    FAMILY: "trump",
 }
 
 
 class English(NamedTuple):
     sorts: dict[str, str]
-    plain_given: frozenset[bytes]
+    #: Words that can begin a name in lower case.
+    openers: frozenset[bytes]
     #: Places of several words, joined by `_`.
     places: frozenset[str]
 
@@ -81,8 +87,8 @@ def english() -> English:
     sorts: dict[str, str] = {}
     for sort, entries in [*lists.items(), *((s, e.split()) for s, e in _CORRECTIONS.items())]:
         sorts.update(zip(entries, repeat(sys.intern(sort))))
-    plain = (name.encode() for name in lists[PLAIN_GIVEN] if sorts[name] == PLAIN_GIVEN)
-    return English(sorts, frozenset(plain), places)
+    openers = [*lists[PLAIN_GIVEN], *lists[PLAIN_FAMILY], *lists[GIVEN], *lists[MAYBE_GIVEN]]
+    return English(sorts, frozenset(" ".join(openers).encode().split()), places)
 
 
 @functools.cache

@@ -52,18 +52,17 @@ class Secrets:
 
     def __init__(self) -> None:
         self.spellings: dict[str, bool] = {}
+        self.any = False
         self._waiting: list[str] = []
         self._tiers: list[tuple[list[str], AhoCorasick]] = []
         self._lock = threading.Lock()
         self._starts: set[str] = set()
         self._longest = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._waiting or self._tiers)
-
     def add(self, secrets: Iterable[str]) -> None:
         with self._lock:
             self._waiting += [encodable(s.strip()) for s in secrets if len(s.strip()) > 3]
+            self.any = True
 
     def scan(self, text: str, found: list[Found]) -> None:
         text = encodable(text)

@@ -46,7 +46,9 @@ def _spelled_email(text: str, start: int) -> Found | None:
 
 
 _BYTE = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
-_IPV4 = re.compile(rf"(?<!\d\.){_BYTE}(?:\.{_BYTE}){{3}}(?![\dA-Za-z]|\.\d)")
+_IPV4 = re.compile(
+    rf"(?<!\d\.){_BYTE}(?:\.{_BYTE}){{3}}(?![\dA-Za-z~]|\.\d|[-+]\d{{1,2}}[)+~ub]|\+dfsg)"
+)
 _VERSION = re.compile(r"(?:vers?(?:ion)?|release|build|section|firmware|버전|==|>=)\W{0,4}$", re.I)
 
 

@@ -42,33 +42,34 @@ def digit_shapes(count: int) -> Iterator[str]:
 
 class Triggers:
     def __init__(self, triggers: Iterable[tuple[str, Rule]]) -> None:
-        words, self._rules = zip(*triggers, strict=True)
+        triggers = list(triggers)
         self._automaton = BytesAhoCorasick(
-            [word.encode() for word in words], implementation=Implementation.DFA
+            [word.encode() for word, _ in triggers], implementation=Implementation.DFA
         )
         # The outline is padded with a space, which a trigger at a word's start takes up.
-        self._trims = [(word[0] != " ", 1 + (word[-1] == " ")) for word in words]
+        self._entries = [
+            (rule, rule.__module__, int(word[0] != " "), 1 + (word[-1] == " "))
+            for word, rule in triggers
+        ]
 
     def scan(self, text: str, found: list[Found]) -> None:
-        rules, trims = self._rules, self._trims
-        reached: dict[Rule, int] = {}
+        # A rule skips what one of its own module has found, which keeps long values linear.
+        reached: dict[str, int] = {}
         for base in range(0, len(text), _BLOCK):
             block = f"{text[base - 1] if base else ' '}{text[base : base + _BLOCK + _LONGEST]} "
             outline = block.encode("ascii", "replace").translate(OUTLINE)
             for index, start, end in self._automaton.find_matches_as_indexes(outline, True):
-                left, right = trims[index]
-                start -= left
-                rule = rules[index]
-                if 0 <= start < _BLOCK and base + start >= reached.get(rule, 0):
-                    span = rule(text, base + start, base + end - right)
-                    if span:
+                rule, module, left, right = self._entries[index]
+                start += base - left
+                if base <= start < base + _BLOCK and start >= reached.get(module, 0):  # noqa: SIM102
+                    if span := rule(text, start, base + end - right):
                         found.append(span)
-                        reached[rule] = span[1]
+                        reached[module] = span[1]
 
     def first(self, text: str) -> int:
         outline = f" {text} ".encode("ascii", "replace").translate(OUTLINE)
         hits = self._automaton.find_matches_as_indexes(outline, True)
-        return min((start - self._trims[index][0] for index, start, _ in hits), default=len(text))
+        return min((start - self._entries[index][2] for index, start, _ in hits), default=len(text))
 
 
 class WordTriggers:
