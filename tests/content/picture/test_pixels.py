@@ -101,9 +101,13 @@ def test_a_metafile_is_withheld_unless_it_may_pass_and_shows_no_value(start):
 def test_a_picture_that_is_cut_short_is_refused():
     with pytest.raises(UnreadableContent, match="corrupt_file"):
         rewrite_bytes(saved(writing())[:200], Masking(), "a.png")
-    endless = saved(writing(), "JPEG").replace(b"\xff\xdb", b"\xff\xfa\xfa\xfa\xff\xdb", 1)
+
+
+@pytest.mark.parametrize("stray", [b"\xff\xfa\xfa\xfa", b"\xff\xd9"], ids=["endless", "early end"])
+def test_a_jpeg_with_a_damaged_header_is_refused_and_not_cut_off(stray):
+    data = saved(writing(), "JPEG").replace(b"\xff\xdb", stray + b"\xff\xdb", 1)
     with pytest.raises(UnreadableContent, match="corrupt_file"):
-        rewrite_bytes(endless, Masking(passing=["picture"]), "a.jpg")
+        rewrite_bytes(data, Masking(passing=["picture"]), "a.jpg")
 
 
 def test_a_picture_with_too_many_pixels_is_refused_undecoded():

@@ -97,6 +97,8 @@ def jpeg(data: bytes, metadata: Metadata) -> bytes:
             parts.append(data[done:start])
             parts.append(marker + struct.pack(">H", len(new) + 2) + new if new else b"")
             done = at
+    if b"\xff\xda" not in data[:at]:
+        raise ValueError("the end comes before any pixels")
     # Phones put depth maps, second pictures and video after the end.
     end = found.end() if found else len(data)
     return b"".join(parts) + data[done:end] + metadata.opaque(data[end:])
