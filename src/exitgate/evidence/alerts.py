@@ -110,7 +110,7 @@ def raise_alert(
         quiet_until = orjson.loads(latest.body)["announced"] + QUIET[kind] if latest else 0
         row = {"tenant": tenant, "kind": kind, "time": now, "due": max(now, quiet_until)}
     kept = Counter(dict(counts.most_common(_MOST_SUBJECTS)))
-    kept += {totals.OTHERS: counts.total() - kept.total()}  # type: ignore[arg-type]
+    kept += Counter({totals.OTHERS: counts.total() - kept.total()})
     body = {"subjects": kept, "up_to": up_to, "announced": row["due"]}
     tx.run(_SAVE, **row | {"body": orjson.dumps(body).decode(), "tries": 0})
 

@@ -16,7 +16,7 @@ from exitgate.store.schema import ledger as table
 
 DECISIONS = (
     "allowed", "held", "refused", "approved", "rejected", "granted", "shown", "resolved",
-    "shared", "forgotten", "withheld",
+    "shared", "forgotten", "withheld", "accepted",
 )  # fmt: skip
 DAY = 86400
 _CHOICES = {"sink": tuple(Sink), "decision": DECISIONS}

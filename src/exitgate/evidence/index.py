@@ -25,8 +25,7 @@ from exitgate.store.schema import ledger, ledger_blocks, ledger_index
 BLOCK = 2048
 NEWEST = 2**62
 
-_FIRST, _LAST = sa.bindparam("first"), sa.bindparam("last")
-_SINCE, _UNTIL = sa.bindparam("since"), sa.bindparam("until")
+_FIRST, _LAST, _SINCE, _UNTIL = map(rows.hole, ("first", "last", "since", "until"))
 _BITMAPS = Query(
     sa.select(ledger_index).where(
         rows.among(ledger_index.c.term), ledger_index.c.block.between(_FIRST, _LAST)

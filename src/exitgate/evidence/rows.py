@@ -26,6 +26,10 @@ NEXT = Query(
 )
 
 
+def hole(name: str) -> sa.BindParameter[Any]:
+    return sa.bindparam(name)
+
+
 def among(column: sa.Column[Any]) -> sa.ColumnElement[bool]:
     return column.in_([sa.bindparam(hole, type_=sa.BigInteger) for hole in _HOLES])
 

@@ -9,7 +9,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from exitgate.errors import ExitgateError
-from exitgate.evidence import alerts, follow
+from exitgate.evidence import alerts, follow, index
 from exitgate.store.ledger import timestamp
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ async def tick(gate: Gate) -> bool:
 
 
 def _look(gate: Gate) -> tuple[bool, list[alerts.Alert]]:
-    behind = follow.catch_up(gate.ledger).behind > follow.BLOCK
+    behind = follow.catch_up(gate.ledger).behind > index.BLOCK
     if not behind:
         follow.sweep(gate.ledger)
         alerts.check_outcomes(gate.ledger.database)
