@@ -45,7 +45,7 @@ def best_seconds(work, *, repeat=5, clock=time.perf_counter):
 
 
 def report(figures):
-    """Print a flat dict of figures: a table unless `--json` was given, and JSON as the last line."""
+    """Print a flat dict of figures: a table (not with `--json`), then JSON as the last line."""
     figures = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in figures.items()}
     if "--json" not in sys.argv:
         width = max(map(len, figures))

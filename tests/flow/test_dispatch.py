@@ -1,9 +1,7 @@
 """At most one send for each operation, and none without a record."""
 
 import json
-import random
 import sqlite3
-import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -76,18 +74,9 @@ def test_eight_processes_spend_exactly_the_budget(office):
 
 def test_no_kill_causes_a_second_send_or_one_without_a_record(office, store):
     add_to_policy("expiry: {lease: 0.001s}")
-    Path("received").touch()
-    moments = random.Random(4)
-    for _ in range(105):  # twice, so 210 on each store
-        waiting, ready = worker.processes.Pipe(duplex=False)
-        pair = [worker.start(worker.send_until_killed, ready) for _ in range(2)]
-        for _ in pair:
-            assert waiting.poll(60) and waiting.recv()
-        for process in pair:
-            time.sleep(moments.uniform(0, 0.01))
-            process.kill()
-            process.join()
-            assert process.exitcode == -9
+    killer = worker.start(worker.kill_workers, 210)
+    killer.join()
+    assert killer.exitcode == 0
 
     received = Counter(line.split()[0] for line in Path("received").read_text().splitlines())
     unknown = {operation.id for operation in office.gate.operations()}

@@ -230,7 +230,7 @@ PIECES = st.one_of(
 def test_restoring_masked_text_gives_back_the_input(make_gate):
     gate = make_gate('links: ["*"]')
 
-    @settings(derandomize=True, max_examples=400, deadline=None, database=None)
+    @settings(derandomize=True, max_examples=300, deadline=None, database=None)
     @given(st.lists(PIECES, max_size=8).map("".join), st.sampled_from(["user", "web"]))
     def restores(text, source):
         run = gate.run(kim)

@@ -83,6 +83,14 @@ def test_an_inside_tool_gets_originals_only_in_the_arguments_that_it_names(gate)
     assert next(gate.ledger.entries(target="orders"))["restored"] == {"PHONE": 1}
 
 
+def test_a_tool_may_return_the_tokens_that_it_got_from_another_tool_and_no_others(gate):
+    inner = gate.tool(name="inner", source="crm")(lambda: {"customer": NAME})
+    outer = gate.tool(name="outer", source="web")(lambda: [inner()["customer"], "[PHONE-1]"])
+    with gate.run(lee) as run:
+        run.read(PHONE, "crm")
+        assert outer() == ["[PERSON-1]", "[TEXT-1]"]
+
+
 def test_a_tools_error_is_masked(gate):
     @gate.tool(source="crm")
     def broken():

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from typing import IO, Any, BinaryIO, TypeVar
 
@@ -26,6 +27,9 @@ from exitgate.tokens import SECRET, Mention
 
 T = TypeVar("T")
 M = TypeVar("M", bound="Masker")
+
+#: While a tool runs, the tokens that the run gives it. It may return those as they are.
+HANDED_OUT: ContextVar[set[str] | None] = ContextVar("exitgate_handed_out", default=None)
 
 _GUESSED = ("PERSON", "ADDRESS")
 _EXEMPT = (Sensitivity.PUBLIC, Sensitivity.INTERNAL)
@@ -128,6 +132,9 @@ class Masker:
                 edits[index] = changes
         self._keep_for_second_look(rest, found)
         self.on_batch(texts, spots, edits)
+        if (handed_out := HANDED_OUT.get()) is not None:
+            shown = (apply(texts[i], edits.get(i, ())) for i in {*found, *whole})
+            handed_out.update(mention.token for text in shown for mention in tokens.mentions(text))
         return edits
 
     def mask(self, kind: str, value: str) -> str:

@@ -15,6 +15,7 @@ from typing import Any
 
 from exitgate import dispatch
 from exitgate.check import Checked, Send, intake
+from exitgate.check.masker import HANDED_OUT
 from exitgate.check.reader import Reader
 from exitgate.check.scope import Scope
 from exitgate.content.plain_data import as_data
@@ -79,6 +80,7 @@ class ToolCall:
             resumes=held_files is not None,
         )
         self._kept: dict[str, Any] = {}
+        self._handed_out: set[str] = set()
         self._cleared: Cleared
 
     @property
@@ -155,6 +157,7 @@ class ToolCall:
                     paths if many else (Path if isinstance(given, Path) else str)(paths[0])
                 )
             stack.callback(_SENDING.reset, _SENDING.set(self))
+            stack.callback(HANDED_OUT.reset, HANDED_OUT.set(self._handed_out))
             yield arguments
 
     def _finished(self, result: Any) -> Any:
@@ -209,7 +212,7 @@ class ToolCall:
             result.read
             if isinstance(result, Unread)
             else lambda r: r.value(result, source or "result"),
-            echoes=self.checked.found.tokens_out,
+            echoes=self._handed_out | self.checked.found.tokens_out,
             also=also,
         )
 
