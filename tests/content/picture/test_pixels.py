@@ -133,3 +133,9 @@ def test_a_false_space_does_not_hide_an_address():
     editor = Masking()
     rewrite_bytes(saved(writing("To pat1 @example.com")), editor, "a.png")
     assert list(editor.tokens) == ["pat1@example.com"]
+
+
+def test_a_gif_with_stray_bytes_before_its_pixels_is_refused_and_not_cut_off():
+    data = saved(writing(), "GIF", comment="x").replace(b"!\xfe", b"??!\xfe", 1)
+    with pytest.raises(UnreadableContent, match="corrupt_file"):
+        rewrite_bytes(data, Masking(passing=["picture"]), "a.gif")

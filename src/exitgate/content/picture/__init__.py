@@ -51,7 +51,10 @@ def rewrite_picture(data: bytes, editor: Editor, place: str) -> bytes:
             return _encode([image.copy()], kind, {})
 
     if kind in containers.REWRITERS:
-        return containers.REWRITERS[kind](data, metadata)
+        new = containers.REWRITERS[kind](data, metadata)
+        if new != data:
+            _open(new, place)  # in a damaged file, the pixels may have passed for an unknown block
+        return new
     if (settings := containers.edited_settings(image, metadata)) is None:
         return data
     copies = [frame.copy() for frame in ImageSequence.Iterator(image)]
