@@ -15,6 +15,7 @@ with instrumented():
 
 import pikepdf
 
+from exitgate.content.files import is_binary_file
 from exitgate.content.limits import Where
 from exitgate.errors import UnreadableContent
 from tests.content.editors import Masking, Recording
@@ -67,6 +68,8 @@ def as_object(data):
 def test_one(data):
     kind, body = data[0] % 5 if data else 0, data[1:]
     if kind < 2:
+        if not is_binary_file(body):
+            return  # text has its own target
         masked = checked(body, "a", Masking([NAME], passing=["picture"] * kind))
         assert masked is None or checked(masked, "a", Recording(["picture"])) is not None
         return
