@@ -1,0 +1,177 @@
+"""Logs, traces and error reports: a `logging` filter, an OpenTelemetry exporter, Sentry's hooks."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import logging
+import re
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from exitgate.content.plain_data import as_data
+from exitgate.errors import EgressPolicyError
+from exitgate.exits.telemetry import TelemetryExit
+from exitgate.gate import Gate
+from exitgate.run.base import OPEN_RUNS
+
+__all__ = ["Telemetry"]
+
+_PLAIN = (str, int, float, bool, type(None))
+_MAX_DEPTH = 20
+_PLACEHOLDER = re.compile("%[sd]")
+#: What `logging` itself puts on a record. The rest came from `extra`.
+_STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
+#: Ids and times that Sentry's SDK writes, and its server parses.
+_SENTRY_OWN = frozenset({
+    "event_id", "trace_id", "span_id", "parent_span_id", "timestamp", "start_timestamp",
+    "end_timestamp", "time_unix_nano", "sdk", "modules", "release", "level", "platform",
+})  # fmt: skip
+_SENTRY_HOOKS = ("", "_transaction", "_log", "_metric", "_check_in")
+
+
+class Telemetry:
+    """Add it as a filter to each logging handler. One serves a whole process."""
+
+    def __init__(self, gate: Gate) -> None:
+        self._services = gate.services
+        self._exit = TelemetryExit(gate.services)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        """Mask a record in place. One that cannot be cleared keeps its level, name and line."""
+        extra = {name: value for name, value in vars(record).items() if name not in _STANDARD}
+        try:
+            self._mask_record(record, extra)
+        except Exception as error:
+            record.msg, record.args = _withheld(error), None
+            record.exc_text = record.stack_info = None
+            vars(record).update(dict.fromkeys(extra, "[withheld]"))
+        record.exc_info = None  # a formatter could print the exception again, or its locals
+        if "message" in vars(record):
+            record.message = record.getMessage()
+        return True
+
+    def span_exporter(self, exporter: Any) -> Any:
+        """Wrap an OpenTelemetry `SpanExporter`."""
+        from exitgate.integrations.spans import MaskingExporter
+
+        return MaskingExporter(exporter, lambda data: self._clear(data, "opentelemetry"))
+
+    def before_send(self, event: Any, hint: Any = None) -> Any:
+        """Sentry's hook. An event that cannot be cleared is dropped."""
+        try:
+            masked = self._clear(_without_own(event), "sentry")
+            if hint and hint.get("attachments"):
+                hint["attachments"] = self._attachments(hint["attachments"])
+            return _with_own(masked, event)
+        except Exception:
+            return None
+
+    def sentry_hooks(self) -> dict[str, Any]:
+        """For `sentry_sdk.init(**...)`: logs, metrics and spans each pass a hook of their own."""
+        from sentry_sdk.consts import DEFAULT_OPTIONS
+
+        def span(span: Any, hint: Any) -> Any:  # on None or an error, Sentry sends the original
+            return self.before_send(span) or {"name": "[withheld by exitgate]"}
+
+        hooks: dict[str, Any] = {f"before_send{end}": self.before_send for end in _SENTRY_HOOKS}
+        hooks["before_send_span"] = span
+        return {name: hook for name, hook in hooks.items() if name in DEFAULT_OPTIONS}
+
+    def flush(self) -> None:
+        """Write the counts to the ledger now. It also happens every ten seconds, and at exit."""
+        self._exit.flush()
+
+    def _clear(self, value: Any, channel: str) -> Any:
+        runs = OPEN_RUNS.get()
+        scope = runs[-1].scope if runs and runs[-1].scope.services is self._services else None
+        return self._exit.clear(_readable(value), channel, scope)
+
+    def _mask_record(self, record: logging.LogRecord, extra: dict[str, Any]) -> None:
+        if _has_fields(record.msg) or _has_fields(record.args):
+            # Printing loses their tags and keys, which say what is personal.
+            record.msg, record.args = self._clear([record.msg, record.args], "logging")
+        structured = isinstance(record.msg, dict) and not record.args
+        message = record.msg if structured else record.getMessage()
+        trace = record.exc_text
+        if record.exc_info and record.exc_info[0]:
+            trace = "".join(traceback.format_exception(*record.exc_info)).rstrip("\n")
+        parts = [message, trace, record.stack_info, extra or None]
+        message, record.exc_text, record.stack_info, masked = self._clear(parts, "logging")
+        vars(record).update(dict.fromkeys(extra.keys() - (masked or {}).keys()), **masked or {})
+        record.args = _arguments_in(message, record)
+        record.msg = record.msg if record.args else message
+
+    def _attachments(self, attachments: Sequence[Any]) -> list[Any]:
+        from sentry_sdk.attachments import Attachment
+
+        kept = []
+        for item in attachments:
+            with suppress(EgressPolicyError, OSError):
+                data = item.bytes() if callable(item.bytes) else item.bytes
+                data = Path(item.path).read_bytes() if data is None else data
+                name, data = self._exit.clear((item.filename, data), "sentry", None)
+                kept.append(Attachment(data, name, content_type=item.content_type))
+        return kept
+
+
+def _arguments_in(message: Any, record: logging.LogRecord) -> tuple[Any, ...] | None:
+    """Cut the arguments out of the masked message again: uvicorn's formatter, for one, needs them."""
+    if not (record.args and isinstance(record.args, tuple) and isinstance(record.msg, str)):
+        return None
+    first, *between = _PLACEHOLDER.split(record.msg)
+    rest, found = f"{message[len(first) :]}\0", []
+    with suppress(TypeError, ValueError):
+        between[-1:] = ["".join(between[-1:]) + "\0"]
+        for old, following in zip(record.args, between, strict=True):
+            text, _, rest = rest.partition(following)
+            found.append(old if type(old) in _PLAIN and str(old) == text else text)
+        if record.msg % tuple(found) == message:
+            return tuple(found)
+    return None
+
+
+def _withheld(error: Exception) -> str:
+    reason = error.reason if isinstance(error, EgressPolicyError) else type(error).__name__
+    return f"[withheld by exitgate: {reason}]"
+
+
+def _is_tagged(value: Any) -> bool:
+    return isinstance(value, pydantic.BaseModel) or dataclasses.is_dataclass(type(value))
+
+
+def _has_fields(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, list | tuple):
+        return depth < _MAX_DEPTH and any(_has_fields(item, depth + 1) for item in value)
+    return type(value) not in _PLAIN and (isinstance(value, Mapping) or _is_tagged(value))
+
+
+def _readable(value: Any, depth: int = 0) -> Any:
+    """Anything can be logged, so an object that the check does not know becomes its text."""
+    if type(value) in _PLAIN or _is_tagged(value) or isinstance(value, datetime.date):
+        return value
+    if depth < _MAX_DEPTH and isinstance(value, Mapping):
+        return {_readable(k, _MAX_DEPTH): _readable(v, depth + 1) for k, v in value.items()}
+    if depth < _MAX_DEPTH and isinstance(value, list | tuple):
+        items = [_readable(item, depth + 1) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value if isinstance(value, int | float) else str(value)
+
+
+def _without_own(event: Mapping[str, Any]) -> dict[str, Any]:
+    rest = {name: value for name, value in event.items() if name not in _SENTRY_OWN}
+    if trace := rest.get("contexts", {}).get("trace"):
+        rest["contexts"] = {**rest["contexts"], "trace": _without_own(trace)}
+    return rest
+
+
+def _with_own(masked: dict[str, Any], event: Mapping[str, Any]) -> dict[str, Any]:
+    whole: dict[str, Any] = as_data(masked) | {k: event[k] for k in _SENTRY_OWN & event.keys()}
+    if trace := event.get("contexts", {}).get("trace"):
+        whole["contexts"]["trace"] = _with_own(masked["contexts"]["trace"], trace)
+    return whole

@@ -1,0 +1,56 @@
+"""Two ways to see what an app does: audit events, and every send that reaches the check."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+from unittest import mock
+
+from exitgate import dispatch
+from exitgate.check import Checked
+from exitgate.exits import telemetry
+
+Listener = Callable[[str, tuple[Any, ...]], None]
+
+_listeners: list[tuple[frozenset[str], Listener]] = []
+
+
+@contextmanager
+def auditing(events: frozenset[str], listener: Listener) -> Iterator[None]:
+    _install()
+    _listeners.append((events, listener))
+    try:
+        yield
+    finally:
+        _listeners.remove((events, listener))
+
+
+@contextmanager
+def checks(listener: Callable[[Checked], None]) -> Iterator[None]:
+    def watched(module: Any) -> Any:
+        check = module.check
+
+        def call(*args: Any) -> Checked:
+            checked: Checked = check(*args)
+            listener(checked)
+            return checked
+
+        return mock.patch.object(module, "check", call)
+
+    with watched(dispatch), watched(telemetry):
+        yield
+
+
+@cache
+def _install() -> None:
+    """An audit hook can never be removed, so there is one, added when it is first needed."""
+
+    def hook(event: str, args: tuple[Any, ...]) -> None:
+        for events, listener in _listeners:
+            if event in events:
+                listener(event, args)
+
+    sys.addaudithook(hook)
