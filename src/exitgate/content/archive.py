@@ -65,7 +65,9 @@ def _rewrite_gzip(source: BinaryIO, target: BinaryIO, editor: Editor, where: Whe
         encoding = zips.encoding_of(b"\n".join(labels))
         name, comment = (label.decode(encoding, "replace") for label in labels)
         inner = where.inside(name or re.sub(r"(?i)\.gz\Z", "", where.name), "content")
-        changed = files._rewrite(cast(BinaryIO, content), cast(BinaryIO, rewritten), editor, inner)
+        changed = files.rewrite_at(
+            cast(BinaryIO, content), cast(BinaryIO, rewritten), editor, inner
+        )
         new = (
             rewrite_name(name, editor, where.at("member name")),
             rewrite_text(comment, editor, Spot(where.at("comment"))),

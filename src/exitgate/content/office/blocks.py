@@ -44,6 +44,10 @@ def local(name: object) -> str:
     return name.rpartition("}")[2] if isinstance(name, str) else ""
 
 
+def attributes(element: Element) -> list[tuple[str, str]]:
+    return element.items()  # type: ignore[return-value]  # never bytes
+
+
 def reopened(root: Element) -> set[Element]:
     """The elements whose start tags were read with an earlier block."""
     element = root
@@ -73,25 +77,39 @@ class Part:
     def rewrite(self, edit: Callable[[Element], object], shortcut: Shortcut | None = None) -> None:
         """`edit` gets the tree of each block, and says whether it changed it."""
         chunks = self._text()
-        text, size, ended = next(chunks, ""), self._size, False
+        text, size = next(chunks, ""), self._size
         prolog = cast("re.Match[str]", _PROLOG.match(text))[0]
         self._put(prolog, prolog)
         text = text[len(prolog) :]
-        while not ended:
+        while True:
             text, ended = self._filled(text, chunks, size)
-            cut = len(text) if ended else _last_end(text)
-            block = text[:cut]
-            inner = self._open and cut and not ended
+            cut = self._cut(text, ended=ended, again=size > self._size)
+            block, last = text[:cut], ended and cut == len(text)
+            inner = self._open and cut and not last
             new = shortcut(block, self._open[-1][0]) if shortcut and inner else None
-            if new is None and (cut or ended):
-                new = self._parsed(block, edit, ended)
+            if new is None and (cut or last):
+                new = self._parsed(block, edit, last)
             if new is None:  # no place to cut, or it was inside a comment
-                size = 2 * len(text)
+                size = 2 * max(size, len(text))
             else:
                 self._put(block, new)
                 text, size = text[cut:], self._size
+            if last:
+                break
         if self._packer:
             self._packer.close()
+
+    def _cut(self, text: str, *, ended: bool, again: bool) -> int:
+        """Between two rows or paragraphs if possible, so that no value is cut in two.
+
+        A part's first and last blocks are always parsed, so in a long part they are kept short.
+        """
+        if ended and (again or not self._open):
+            return len(text)
+        if not self._open and not again and (first := _ENDS[0].match(text, 0, self._size // 6)):
+            return first.end()
+        ends = (end.match(text) for end in (_ENDS[:1] if ended else _ENDS))
+        return next((match.end() for match in ends if match), len(text) * ended)
 
     def _text(self) -> Iterator[str]:
         decoder = None
@@ -133,7 +151,7 @@ class Part:
         try:
             parser.feed((opening + block + _CUT * (not last)).encode())
             if not last:
-                cuts = [cut for _, cut in parser.read_events()][bool(opening) :]
+                cuts = [cast(Element, cut) for _, cut in parser.read_events()][bool(opening) :]
                 if not cuts:
                     return None
                 self._open = [_start_tag(above) for above in cuts[-1].iterancestors()][::-1]
@@ -173,14 +191,9 @@ def _encoding(head: bytes) -> str:
     return "utf-8"
 
 
-def _last_end(text: str) -> int:
-    """Between two rows or paragraphs if possible, so that no value is cut in two."""
-    return next((match.end() for end in _ENDS if (match := end.match(text))), 0)
-
-
 def _start_tag(element: Element) -> tuple[str, str]:
     """Only attributes without a namespace are repeated: those are what later blocks look up."""
     name = f"{element.prefix}:{local(element.tag)}" if element.prefix else local(element.tag)
     spaces = [(f"xmlns:{key}" if key else "xmlns", uri) for key, uri in element.nsmap.items()]
-    pairs = spaces + [(str(k), str(v)) for k, v in element.items() if not str(k).startswith("{")]
+    pairs = spaces + [pair for pair in attributes(element) if not pair[0].startswith("{")]
     return name, f"<{name}{''.join(f' {key}={quoteattr(value)}' for key, value in pairs)}>"

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import compress, count
-from operator import call
+from itertools import count, product
 from typing import NamedTuple
 
 from exitgate.content.editor import Edit, Editor, Edits, Spot, apply
@@ -18,13 +18,14 @@ from exitgate.content.office.formulas import formula, quoted
 from exitgate.content.office.layout import Cell, Layout
 from exitgate.content.office.names import Names
 from exitgate.content.office.pieces import Batch, merged
-from exitgate.content.office.strings import PRESERVE, Strings
+from exitgate.content.office.strings import PRESERVE, Strings, whole_text
 
 #: A number that became a token is written as a string result with this start tag, which no
 #: spreadsheet program does for text without spaces. That is how it becomes a number again.
 WAS_NUMBER = f"v{PRESERVE}>"
 _ATTRIBUTE = re.compile(r' ([st])="(\w*)"')
 _LETTERS = re.compile(r"[A-Z]*\Z")
+_MOST_JOINED = 64
 _JOINS = re.compile(r"&|CONCAT|TEXTJOIN")
 _REFERENCE = re.compile(
     r'"[^"]*"|[\w.]+\(|\$?([A-Z]+)\$?(\d+)(?::\$?([A-Z]+)\$?(\d+))?|([^\W\d]|!)'
@@ -51,10 +52,10 @@ class Block(NamedTuple):
     formulas: dict[int, str]
 
 
-class Change(NamedTuple):
-    edits: Sequence[Edit]
-    text: str
-    type: str  # the cell's new `t`; empty if it stays
+#: The edits of a cell's text, the new text, and the cell's new `t`, which is empty if it stays.
+Change = tuple[Sequence[Edit], str, str]
+#: Cells of one kind that were edited: their indexes, the text of each, and its edits.
+_Found = Iterable[tuple["_Kind", Iterable[tuple[int, str, Sequence[Edit]]]]]
 
 
 class _Kind(NamedTuple):
@@ -82,19 +83,21 @@ class Cells:
         """The new values and the new formulas, by the cell's index in the block."""
         if not block.values:
             return {}, {}
-        kinds = {kind: self._kind(kind) for kind in set(block.kinds)}
-        rows = block.rows
+        rows, values, strings = block.rows, block.values, self._book.strings
         steady = self._layout.goes_on(int(rows[0]), int(rows[-1]), len(set(rows)))
-        found = self._under_headers(block, kinds) if steady else self._laid_out(block, kinds)
-        changes = {}
-        for index, (text, edits) in found.items():
-            kind = kinds[block.kinds[index]]
+        changes: dict[int, Change] = {}
+        shared: list[int] = []
+        for kind, found in self._under_headers(block) if steady else self._laid_out(block):
             if kind.type == "s":
-                self._book.strings.change(block.values[index], edits)
+                for index, _, edits in found:
+                    strings.change(values[index], edits)
+                    shared.append(index)
             else:
-                changes[index] = _change(kind, apply(text, edits), edits)
+                changes.update((at, _change(kind, text, edits)) for at, text, edits in found)
+        if not block.formulas:
+            return changes, {}
         formulas = self._formulas(block)
-        return changes, formulas | _frozen(block, found.keys() | formulas.keys(), changes, formulas)
+        return changes, formulas | _frozen(block, {*shared, *changes, *formulas}, changes, formulas)
 
     def _read_kind(self, kind: str) -> _Kind:
         attributes = dict(_ATTRIBUTE.findall(kind))
@@ -102,37 +105,40 @@ class Cells:
         code = codes[int(style)] if style.isdecimal() and int(style) < len(codes) else ""
         format_ = numbers.read_format(code, from_1904=self._book.from_1904)
         show = {"s": self._book.strings.show, "n": format_.show}.get(type_, from_units)
+        show = cache(show) if type_ == "n" and format_.epoch else show
         return _Kind(type_, style, show, format_, type_ == "str" and kind.endswith(WAS_NUMBER))
 
-    def _under_headers(
-        self, block: Block, kinds: dict[str, _Kind]
-    ) -> dict[int, tuple[str, Sequence[Edit]]]:
-        """Rows that continue a table. A value that repeats in a column is shown once."""
-        cells = list(zip(block.columns, block.kinds, block.values, strict=True))
-        distinct = list(dict.fromkeys(cells))
-        columns, names, values = zip(*distinct, strict=True)
-        shows = {name: kind.show for name, kind in kinds.items()}
-        texts = list(map(call, map(shows.__getitem__, names), values))
+    def _under_headers(self, block: Block) -> _Found:
+        """Rows that continue a table, column by column. A value that repeats is shown once."""
+        groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, column, name in zip(count(), block.columns, block.kinds):
+            groups[column][name].append(index)
+        texts: list[str] = []
+        spots: list[Spot] = []
+        runs = []
+        for column, by_kind in groups.items():
+            for name, indexes in by_kind.items():
+                kind, values = self._kind(name), list(map(block.values.__getitem__, indexes))
+                distinct = dict.fromkeys(values)
+                runs.append((kind, indexes, values, distinct, len(texts)))
+                texts += map(kind.show, distinct)
+                spots += [_typed(self._layout.above(column_number(column)), kind)] * len(distinct)
+        edits = self._edit(texts, spots)
+        for kind, indexes, values, distinct, first in runs:
+            if any(map(edits.__contains__, range(first, first + len(distinct)))):
+                shown = map(dict(zip(distinct, count(first))).__getitem__, values)
+                pairs = zip(indexes, shown, strict=True)
+                yield kind, ((index, texts[at], edits[at]) for index, at in pairs if at in edits)
 
-        @cache
-        def spot(column: str, name: str) -> Spot:
-            return _typed(self._layout.above(column_number(column)), kinds[name])
-
-        edits = self._edit(texts, list(map(spot, columns, names)))
-        found = {distinct[index]: (texts[index], found) for index, found in edits.items()}
-        return {at: found[cells[at]] for at in compress(count(), map(found.__contains__, cells))}
-
-    def _laid_out(
-        self, block: Block, kinds: dict[str, _Kind]
-    ) -> dict[int, tuple[str, Sequence[Edit]]]:
+    def _laid_out(self, block: Block) -> _Found:
         filled, cells = [], []
         for index, (column, row, name, value) in enumerate(zip(*block[:4], strict=True)):
-            kind = kinds[name]
+            kind = self._kind(name)
             if value and (text := kind.show(value)).strip():
                 filled.append(index)
                 cells.append(Cell(int(row), column_number(column), text, kind.style))
         wanted: dict[tuple[str, Spot], list[int]] = {}
-        typed = cache(lambda spot, name: _typed(spot, kinds[name]))
+        typed = cache(lambda spot, name: _typed(spot, self._kind(name)))
         for index, cell, spots in zip(filled, cells, self._layout.place(cells), strict=True):
             for spot in spots:
                 wanted.setdefault((cell.text, typed(spot, block.kinds[index])), []).append(index)
@@ -142,7 +148,7 @@ class Cells:
             for index in wanted[pieces[at]]:
                 both = merged([*found[index][1], *edits]) if index in found else edits
                 found[index] = pieces[at][0], both
-        return found
+        return ((self._kind(block.kinds[at]), [(at, *change)]) for at, change in found.items())
 
     def _edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
         self._where.spend(inflated_bytes=sum(map(len, texts)))  # a shared string unpacks again
@@ -165,9 +171,10 @@ def _typed(spot: Spot, kind: _Kind) -> Spot:
 
 
 def _change(kind: _Kind, text: str, edits: Sequence[Edit]) -> Change:
+    text = whole_text(text, edits) or apply(text, edits)
     if kind.was_number and (number := kind.format.number(text)):
-        return Change(edits, number, "n")
-    return Change(edits, text, "" if kind.type in ("inlineStr", "str") else "str")
+        return edits, number, "n"
+    return edits, text, "" if kind.type in ("inlineStr", "str") else "str"
 
 
 def _frozen(
@@ -184,7 +191,7 @@ def _frozen(
     places = zip(map(column_number, block.columns), map(int, block.rows), strict=True)
     harmless = {place for index, place in enumerate(places) if index not in edited}
     return {
-        index: quoted(changes[index].text)
+        index: quoted(changes[index][1])
         for index in joining
         if _reads_only(block.formulas[index], harmless)
     }
@@ -197,6 +204,6 @@ def _reads_only(text: str, cells: set[tuple[int, int]]) -> bool:
         if left:
             across = range(column_number(left), column_number(right or left) + 1)
             down = range(int(top), int(bottom or top) + 1)
-            if not all((column, row) in cells for column in across for row in down):
+            if len(across) * len(down) > _MOST_JOINED or not cells >= set(product(across, down)):
                 return False
     return True

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from exitgate.content.editor import Edit, Editor
-from exitgate.content.names import rewrite_identifier, rewrite_names
+from exitgate.content.names import rewrite_identifiers, rewrite_names
 
 _LONGEST = 31
 _TOKEN = re.compile(r"(\([A-Z][A-Z0-9_]*-C?\d+(?:\.\d+)?\))")
@@ -28,6 +28,14 @@ class Names:
         for old, new in zip(names, rewrite_names(names, self._editor, self._place), strict=True):
             self._sheets[old.casefold()] = old if new == old else self._legal(new)
 
+    def declare_identifiers(self, names: Iterable[str]) -> None:
+        """Many in one call of the editor."""
+        fresh = {name: name for name in names if name not in self._identifiers}
+        if shown := [name for name in fresh if not _BUILT_IN.fullmatch(name)]:
+            new = rewrite_identifiers(shown, self._editor, self._place)
+            fresh.update(zip(shown, new, strict=True))
+        self._identifiers |= fresh
+
     def is_sheet(self, name: str) -> bool:
         return name.casefold() in self._sheets
 
@@ -47,10 +55,9 @@ class Names:
 
     def identifier(self, raw: str, start: int = 0) -> list[Edit]:
         """A defined name, a table's name or a bookmark."""
-        if (new := self._identifiers.get(raw)) is None:
-            same = _BUILT_IN.fullmatch(raw)
-            new = raw if same else rewrite_identifier(raw, self._editor, self._place)
-            self._identifiers[raw] = new
+        if raw not in self._identifiers:
+            self.declare_identifiers([raw])
+        new = self._identifiers[raw]
         return [] if new == raw else [Edit(start, start + len(raw), new)]
 
     def _legal(self, name: str) -> str:

@@ -13,7 +13,7 @@ from exitgate.content.editor import Editor
 from exitgate.content.limits import Where
 from exitgate.content.names import rewrite_names
 from exitgate.content.office import repairs
-from exitgate.content.office.blocks import Element, Part, local
+from exitgate.content.office.blocks import Element, Part, attributes, local
 from exitgate.content.zips import Member, Zip
 from exitgate.errors import UnreadableContent
 
@@ -120,7 +120,7 @@ class Package:
         if not (gone or lists_parts or MANIFEST in self._members):
             return
         for element in root.iter("{*}*"):
-            for attribute, value in element.items():
+            for attribute, value in attributes(element):
                 name, target = local(attribute), None
                 if lists_parts and name == "Target":
                     target = _resolved(_source_of(key), value)
@@ -136,7 +136,7 @@ class Package:
             if local(entry.tag) == "encryption-data":
                 remedy = "The file has a password. Save a copy without one."
                 raise UnreadableContent("encrypted_file", remedy, place=self._where.place)
-            said = {local(key): str(value) for key, value in entry.items()}
+            said = {local(key): value for key, value in attributes(entry)}
             name = said.get("PartName") or said.get("full-path") or "." + said.get("Extension", "")
             self._types[key_of(name)] = said.get("ContentType", said.get("media-type", "")).lower()
 

@@ -11,6 +11,7 @@ from exitgate.content.office.blocks import CUT, Element, local
 from exitgate.content.office.rules import rule_for
 
 SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+_SHAPE_CACHE = "{urn:schemas-microsoft-com:office:office}gfxdata"
 _NUMERIC_PROPERTIES = {"i4", "i8", "ui4", "ui8", "int", "uint", "r8", "decimal"}
 _ODF_VALUES = {"value", "date-value", "time-value", "currency"}
 #: These may not be left empty.
@@ -108,6 +109,9 @@ def _word_text(element: Element, edited: Container[Element]) -> None:
     if (base := _above(element, "rubyBase")) is not None:
         for reading in base.iterfind("../{*}rt//{*}t"):
             reading.text = reading.text if reading in edited else ""
+    for shape in element.iterancestors("{urn:schemas-microsoft-com:vml}*"):
+        if _SHAPE_CACHE in shape.attrib:
+            del shape.attrib[_SHAPE_CACHE]  # it holds a plain hash of the old text
     element.text, *rest = re.split(r"(\r?\n|\t)", element.text or "")
     _keep_spaces(element)
     for mark, text in reversed(list(zip(rest[::2], rest[1::2], strict=True))):
@@ -130,7 +134,7 @@ def _mixed_items(items: Element | None) -> None:
 def _odf_text(element: Element, holder: Element, in_tail: bool) -> None:
     paragraph = holder if local(holder.tag) in ("p", "h") else _above(holder, "p")
     for typed in holder, None if paragraph is None else paragraph.getparent():
-        if (typed is not None and _ODF_VALUES & {local(key) for key in typed.attrib}) or (typed is not None and local(typed.tag) == "user-defined"):
+        if typed is not None:
             _odf_value(typed, None)
     if paragraph is None:
         return
@@ -148,7 +152,7 @@ def _odf_text(element: Element, holder: Element, in_tail: bool) -> None:
 def _odf_value(element: Element, text: str | None) -> None:
     """A cell holds its value twice, as a number and as the text that shows it."""
     keys = {key: local(key) for key in map(str, element.attrib)}
-    if "value-type" not in keys.values():
+    if not any(name == "value-type" and element.get(key) != "string" for key, name in keys.items()):
         return
     for key, name in keys.items():
         if name in _ODF_VALUES:

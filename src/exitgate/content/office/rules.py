@@ -61,7 +61,8 @@ _READINGS = {
         @uri @Ignorable @Requires @ObjectType @ProgID @progId @DrawAspect @classid @documentId
         @hash @salt @hashValue @saltValue @hashData @saltData @password @algorithmName
         @workbookHashValue @workbookSaltValue @revisionsHashValue @revisionsSaltValue
-        dataHash@val sdtdh@val textHash@hashCode @storeItemChecksum @cryptProviderType
+        @textCheckSum @shapeCheckSum dataHash@val sdtdh@val textHash@hashCode
+        @storeItemChecksum @cryptProviderType @mods
         layoutNode@name choose@name if@name else@name forEach@name styleLbl@name @forName
         @refForName @presName attrName gallery@val docPartGallery@val
         Relationship@Id Relationship@Type Relationship@Target Relationship@TargetMode
@@ -70,7 +71,7 @@ _READINGS = {
         odf:@modifiers odf:equation@formula odf:@font-family odf:@font-name odf:font-face@name
         odf:@font-name-asian odf:@font-name-complex odf:@font-family-asian odf:@font-family-complex
         odf:@full-path odf:@media-type odf:config-item@name odf:@protection-key odf:@id odf:@clip
-        odf:@change-id odf:@continue-list odf:@rsid odf:@paragraph-rsid odf:@protection-key-digest-algorithm
+        odf:@change-id odf:@continue-list odf:@rsid odf:@paragraph-rsid
     """,
     Reading.TEXT: """
         t text title subject description keywords category identifier

@@ -73,15 +73,17 @@ class Sheet:
             kinds = [heads[kind][1] + heads[kind][5] for kind in kinds]
         if "&" in text:
             values = [unescaped(value) if "&" in value else value for value in values]
-        self._row = int(parts[-3])
+        self._row = int(parts[2::_STEP][-1])
         block = Block(parts[1::_STEP], parts[2::_STEP], kinds, values, formulas)
         changes, formulas = self._cells.edit(block)
-        for index in changes.keys() | formulas.keys():
-            at, change = _STEP * index + 3, changes.get(index)
-            if change:
-                parts[at + 1] = escaped(change.text)
-            if not change or change.type or index in formulas or change.text != change.text.strip():
-                parts[at] = _head(heads[parts[at]], change, formulas.get(index))
+        for index, (_, new, type_) in changes.items():
+            at = _STEP * index + 3
+            parts[at + 1] = escaped(new)
+            if type_ or new != new.strip():
+                parts[at] = _head(heads[parts[at]], type_, formulas.pop(index, None))
+        for index, formula in formulas.items():
+            at = _STEP * index + 3
+            parts[at] = _head(heads[parts[at]], None, formula)
         return "".join(parts) if changes or formulas else text
 
     def edit_tree(self, root: Element) -> bool:
@@ -128,24 +130,26 @@ class Sheet:
         return f' s="{cell.get("s", "0")}" t="{type_}"{start}', value, holder, formula
 
     def _write(self, cell: Element, holder: Element, change: Change) -> None:
+        edits, text, type_ = change
         if local(holder.tag) == "is":
-            edit_runs(self._walk, runs(holder), change.edits)
+            edit_runs(self._walk, runs(holder), edits)
             return
-        holder.text = to_units(change.text)
-        if change.type:
-            cell.set("t", change.type)
-        if change.type == "n":
+        holder.text = to_units(text)
+        if type_:
+            cell.set("t", type_)
+        if type_ == "n":
             del holder.attrib[SPACE]
-        elif change.type or change.text != change.text.strip():
+        elif type_ or text != text.strip():
             holder.set(SPACE, "preserve")
 
 
-def _head(head: re.Match[str], change: Change | None, formula: str | None) -> str:
+def _head(head: re.Match[str], type_: str | None, formula: str | None) -> str:
+    """The tags before a value. `type_` is None if the value stays, and empty if its type does."""
     cell, formula_start, old, formula_end, start = head.groups("")
-    if change and change.type:
-        cell = f'{_TYPE.sub("", cell)[:-1]} t="{change.type}">'
-    if change and (change.type or change.text != change.text.strip()):
-        start = f"{start.replace(PRESERVE, '')[:-1]}{PRESERVE * (change.type != 'n')}>"
+    if type_:
+        cell = f'{_TYPE.sub("", cell)[:-1]} t="{type_}">'
+    if type_ is not None:
+        start = f"{start.replace(PRESERVE, '')[:-1]}{PRESERVE * (type_ != 'n')}>"
     return (
         cell + formula_start + (old if formula is None else escape(formula)) + formula_end + start
     )

@@ -32,6 +32,12 @@ def escaped(text: str) -> str:
     return text if _IS_ITSELF(text) else escape(to_units(text))
 
 
+def whole_text(text: str, edits: Sequence[Edit]) -> str:
+    """The new text if it replaces all of the old, as it does in most cells; else empty."""
+    start, end, new = edits[0]
+    return new if end - start == len(text) and len(edits) == 1 else ""
+
+
 def runs(item: Element) -> list[Slot]:
     """The text of an `si` or `is`, without its phonetic readings."""
     found = [*item.iterfind("{*}t"), *item.iterfind("{*}r/{*}t")]
@@ -42,7 +48,7 @@ def text_of(line: Sequence[Slot]) -> str:
     return from_units("".join([slot.text for slot in line]))
 
 
-def edit_runs(walk: Walk, line: Sequence[Slot], edits: Sequence[Edit] | None) -> None:
+def edit_runs(walk: Walk, line: Sequence[Slot], edits: Sequence[Edit]) -> None:
     walk.done.update(slot.element for slot in line)
     if edits:
         (whole,) = cell_text("".join(slot.text for slot in line))
@@ -53,7 +59,7 @@ class Strings:
     def __init__(self) -> None:
         self._texts: list[str] = []
         self._shown = bytearray()
-        self._edits: dict[int, Sequence[Edit]] = {}
+        self._edits: dict[int, Sequence[Edit] | str] = {}  # a string takes less memory
         self._written = 0
 
     def load(self, part: Part) -> None:
@@ -61,7 +67,7 @@ class Strings:
         self._shown = bytearray(len(self._texts))
 
     def show(self, value: str) -> str:
-        if not value:
+        if not value or value.isspace():
             return ""
         index = int(value)
         self._shown[index] = 1
@@ -69,9 +75,13 @@ class Strings:
 
     def change(self, value: str, edits: Sequence[Edit]) -> None:
         index = int(value) % len(self._texts)
-        known = self._edits.setdefault(index, edits)
-        if known != edits:
-            self._edits[index] = merged([*known, *edits])
+        new = whole_text(self._texts[index], edits) or edits
+        if self._edits.setdefault(index, new) != new:  # under another header
+            self._edits[index] = merged([*self._edits_of(index), *edits])
+
+    def _edits_of(self, index: int) -> Sequence[Edit]:
+        edits = self._edits.get(index, ())
+        return [Edit(0, len(self._texts[index]), edits)] if isinstance(edits, str) else edits
 
     def save(self, part: Part, walk: Walk, editor: Editor, spot: Spot) -> None:
         unused = [index for index, shown in enumerate(self._shown) if not shown]
@@ -95,7 +105,7 @@ class Strings:
 
     def _save_tree(self, root: Element, walk: Walk) -> bool:
         for item in root.iterfind("{*}si"):
-            edit_runs(walk, runs(item), self._edits.get(self._written))
+            edit_runs(walk, runs(item), self._edits_of(self._written))
             self._written += 1
         return walk.edit(root)
 
@@ -105,7 +115,8 @@ class Strings:
         first = self._written
         self._written += len(parts) // 3
         for index in filter(self._edits.__contains__, range(first, self._written)):
-            new, at = apply(self._texts[index], self._edits[index]), 3 * (index - first) + 1
+            new, at = self._edits[index], 3 * (index - first) + 1
+            new = new if isinstance(new, str) else apply(self._texts[index], new)
             parts[at + 1] = escaped(new)
             if new != new.strip() and PRESERVE not in parts[at]:
                 parts[at] = f"{parts[at][:-1]}{PRESERVE}>"

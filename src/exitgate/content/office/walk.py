@@ -12,7 +12,7 @@ from exitgate.content import files
 from exitgate.content.editor import Edit, Editor, Spot, apply
 from exitgate.content.limits import Where
 from exitgate.content.office import dialects, numbers
-from exitgate.content.office.blocks import Element, local, reopened
+from exitgate.content.office.blocks import Element, attributes, local, reopened
 from exitgate.content.office.formulas import formula
 from exitgate.content.office.layout import Cell, Layout
 from exitgate.content.office.names import Names
@@ -68,6 +68,8 @@ class Walk:
 
     def edit(self, root: Element) -> bool:
         self._repeated = reopened(root)
+        bookmarks = root.iter("{*}bookmarkStart")
+        self._names.declare_identifiers(_attribute(mark, "name") for mark in bookmarks)
         for outside in *root.itersiblings(preceding=True), root, *root.itersiblings():
             self._visit(outside, None, 0, (self._spot,))
         self._batch.flush()
@@ -82,8 +84,8 @@ class Walk:
         rule = rule_for(tag)
         if self._cells:
             spots = self._cells.get(element, spots)
-        if (attributes := element.items()) and element not in self._repeated:
-            self._attributes(element, rule, attributes, spots)
+        if element.keys() and element not in self._repeated:
+            self._attributes(element, rule, spots)
         own = None
         shape = rule.shape
         if shape is Shape.OTHER:
@@ -105,11 +107,9 @@ class Walk:
         if own:
             self._show_line(own, rule, spots)
 
-    def _attributes(
-        self, element: Element, rule: Rule, attributes: Sequence[tuple[str, str]], spots: Spots
-    ) -> None:
+    def _attributes(self, element: Element, rule: Rule, spots: Spots) -> None:
         tag = element.tag
-        for key, value in attributes:
+        for key, value in attributes(element):
             reading = reading_of(tag, key)
             if reading is Reading.STRUCTURE or not value:
                 continue
@@ -124,7 +124,9 @@ class Walk:
 
     def _text(self, slot: Slot, rule: Rule, line: _Line | None, spots: Spots) -> None:
         if line and (line.mixed or rule.shape is Shape.RUN):
-            line.text.append(slot)
+            # Read with and without it: a raised digit may be a note's mark, glued to a number.
+            raised = len(slot.text) < 4 and slot.text.isdigit() and _is_raised(slot.element)
+            line.text.append(slot._replace(tracked=slot.tracked or INSERTED) if raised else slot)
         elif line and rule.shape is Shape.CODE:
             line.codes[-1].append(slot)
         elif slot.text.isspace() or rule.text is Reading.STRUCTURE:
@@ -258,7 +260,14 @@ def _add_mark(line: _Line, element: Element, name: str, tracked: int) -> None:
 
 
 def _attribute(element: Element, name: str) -> str:
-    return next((str(value) for key, value in element.items() if local(key) == name), "")
+    return next((value for key, value in attributes(element) if local(key) == name), "")
+
+
+def _is_raised(text: Element) -> bool:
+    style = text.getprevious()
+    return style is not None and (
+        style.get("baseline", "0") != "0" or style.find("{*}vertAlign") is not None
+    )
 
 
 def _holds_base64(setting: Element) -> bool:

@@ -26,6 +26,8 @@ def read_workbook(package: Package, roots: Mapping[Member, str], names: Names) -
         ]
         if sheets:
             names.declare_sheets(sheets)
+        defined = root.iterfind("{*}definedNames/{*}definedName")
+        names.declare_identifiers(name.get("name", "") for name in defined)
         for settings in root.iterfind("{*}workbookPr"):
             book.from_1904 = settings.get("date1904") in ("1", "true")
         for format_ in root.iterfind("{*}numFmts/{*}numFmt"):
