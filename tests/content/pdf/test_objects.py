@@ -264,3 +264,13 @@ def test_a_damaged_drawing_command_is_left_out_and_reported():
     masked = rewrite(document(text(f"(Order) Tj ({PHONE}) Td")), editor := Masking())
     assert extracted(masked) == "Order" and "0143" not in everything(masked)
     assert editor.dropped == [("object", "page 1")]
+
+
+def test_a_file_that_lost_its_end_comes_out_whole():
+    data = (
+        b"%PDF-1.7\n1 0 obj <</Pages 2 0 R /Type/Catalog>> endobj\n"
+        b"2 0 obj <</Count 1 /Kids [3 0 R] /Type/Pages>> endobj\n"
+        b"3 0 obj <</Type/Page /Parent 2 0 R /MediaBox [0 0 9 9] /Note (202-555-0143)>> endobj\n"
+    )
+    with opened(rewrite(data)) as pdf:
+        assert pdf.pages[0].Note == "[PHONE-1]" and pdf.get_warnings() == []

@@ -34,6 +34,7 @@ def rewrite(data: bytes, target: BinaryIO, editor: Editor, where: Where) -> bool
         document.finish()
         if "/ID" in pdf.trailer:
             del pdf.trailer["/ID"]  # often a plain digest of the old content
+        pdf.trailer["/Size"] = 0  # qpdf fills it in, but only if it is there
         modes = pikepdf.ObjectStreamMode
         pdf.save(
             target,
@@ -42,7 +43,9 @@ def rewrite(data: bytes, target: BinaryIO, editor: Editor, where: Where) -> bool
             fix_metadata_version=False,
             object_stream_mode=modes.generate if pdf.pdf_version >= "1.5" else modes.disable,
         )
-    return True
+    target.seek(0)
+    with pikepdf.open(target, attempt_recovery=False):  # a repair can leave what no viewer opens
+        return True
 
 
 def _open(data: bytes, where: Where) -> pikepdf.Pdf:
