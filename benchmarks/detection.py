@@ -106,7 +106,18 @@ def beside_peers(folder):
 
 def table(rows):
     pick = random.Random(0)
-    header = "id,phone,email,status,amount,date,product,sku,quantity,region".split(",")
+    header = [
+        "id",
+        "phone",
+        "email",
+        "status",
+        "amount",
+        "date",
+        "product",
+        "sku",
+        "quantity",
+        "region",
+    ]
     cells = [
         cell
         for row in range(rows)

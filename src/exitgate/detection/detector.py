@@ -12,12 +12,13 @@ from itertools import accumulate, compress, count
 from exitgate import tokens
 from exitgate.detection import cues, labelled, phones, streams
 from exitgate.detection.custom import Patterns, Plugin, run_plugins
-from exitgate.detection.folding import FILLER, WALL, fold, unescape
+from exitgate.detection.folding import WALL, fold, unescape
 from exitgate.detection.known import KnownValues, Phrases
 from exitgate.detection.literals import Secrets
 from exitgate.detection.numbers import is_reference
 from exitgate.detection.rules import rules_for
 from exitgate.detection.spans import GUESSED, Found, Span, outside, resolve
+from exitgate.detection.token_spans import token_spans, without_tokens
 from exitgate.errors import ConfigError
 
 BUILT_IN = tokens.KINDS - {tokens.LITERAL}
@@ -158,7 +159,7 @@ class Detector:
         return not found
 
     def _under_cue(self, text: str, meaning: str) -> list[Found]:
-        plain, offsets = fold(self._without_tokens(text))
+        plain, offsets = fold(without_tokens(text, self._token_kinds))
         found = labelled.under_cue(plain, meaning)
         return [offsets.restore(span) for span in found] if offsets else found
 
@@ -186,7 +187,8 @@ class Detector:
     ) -> list[Found]:
         """Everything but users' patterns and plugins. Of equal spans, the earlier one counts."""
         found: list[Found] = []
-        plain, offsets = fold(self._without_tokens(text) if tokens.may_hold_token(text) else text)
+        plain = without_tokens(text, self._token_kinds) if tokens.may_hold_token(text) else text
+        plain, offsets = (plain, None) if plain.isascii() else fold(plain)
         if plain is not text:
             self._scan_secrets(plain, known, found)
         if "\\" in plain:
@@ -231,25 +233,9 @@ class Detector:
             ]
             found = _without(found, spared)
         found = resolve(text, found)
-        if tokens.may_hold_token(text) and (holes := self._tokens(text)):
+        if tokens.may_hold_token(text) and (holes := token_spans(text, self._token_kinds)):
             found = outside(text, found, holes)
         return list(map(_span, found))
-
-    def _tokens(self, text: str) -> list[Found]:
-        # A kind with digits in it could be a key in brackets, so it has to be one of ours.
-        return [
-            (start, end, kind)
-            for start, end, kind, token in tokens.mentions(text)
-            if kind in self._token_kinds
-            or (token and kind in text[start:end] and kind.replace("_", "").isalpha())
-        ]
-
-    def _without_tokens(self, text: str) -> str:
-        pieces, done = [], 0
-        for start, end, _ in self._tokens(text):
-            pieces += (text[done:start], FILLER * (end - start))
-            done = end
-        return "".join([*pieces, text[done:]]) if pieces else text
 
 
 def _with_cell(found: list[Found], by_cue: list[Found]) -> list[Found]:

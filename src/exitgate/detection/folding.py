@@ -6,6 +6,7 @@ import functools
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
+from itertools import pairwise
 
 from exitgate.detection.spans import Found
 
@@ -22,13 +23,13 @@ _DASHES = "\u2010-\u2013\u2212\ufe58\ufe63"
 _DIGITS = "\u0660-\u0669\u06f0-\u06f9\u0966-\u096f\u09e6-\u09ef\u0e50-\u0e59\U0001d7ce-\U0001d7ff"
 _HIDDEN = "\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff"
 _JOINING = "\u0300-\u036f\u1160-\u11ff"  # accents and Hangul letters, as macOS saves them
-_SWAPPED = f"{_SPACES}{_DASHES}{_DIGITS}\uff01-\uff5e\u2014\u2015\u2028\u2029\x85"
+_LONG_DASHES = "\u2014\u2015"
+_SWAPPED = f"{_SPACES}{_DASHES}{_DIGITS}\uff01-\uff5e{_LONG_DASHES}\u2028\u2029\x85"
 _ODD = re.compile(f"[{_SWAPPED}{_HIDDEN}{_JOINING}]")
-_SWAP = re.compile(f"[{_SWAPPED}]")
+_ASCII = bytes(range(128))
 _SHRINK = re.compile(f"[{_HIDDEN}{_JOINING}]+")
 _IS_HIDDEN = re.compile(f"[{_HIDDEN}]")
-_ESCAPE = re.compile(r"\\[nrt]")
-_UNESCAPED = {"\\n": " \n", "\\r": "  ", "\\t": " \t"}
+_UNESCAPED = {"n": " \n", "r": "  ", "t": " \t"}
 
 
 class Offsets:
@@ -56,13 +57,37 @@ class Offsets:
         )
 
 
+def has_hangul(text: str) -> bool:
+    # Syllables begin with one of four bytes in UTF-8, and a byte is found at once.
+    raw = text.encode(errors="ignore")
+    return any(lead in raw for lead in b"\xea\xeb\xec\xed")
+
+
+def _beyond_ascii(text: str) -> str:
+    """The other characters, which are few in most texts, and so quicker to search."""
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
+
+
 def fold(text: str) -> tuple[str, Offsets | None]:
     """Plain digits, spaces and dashes, composed letters, and nothing invisible."""
-    if text.isascii() or not _ODD.search(text):
+    if text.isascii() or not (odd := _ODD.findall(_beyond_ascii(text))):
         return text, None
-    text = _SWAP.sub(_swapped, text)
-    if not _SHRINK.search(text):
-        return text, None
+    for char in set(odd):
+        if char in _LONG_DASHES:  # they part words, and join only digits
+            text = _between_digits(text, char)
+        elif not _SHRINK.match(char):
+            text = text.replace(char, _plain(char))
+    return _shrunk(text) if _SHRINK.search("".join(odd)) else (text, None)
+
+
+def _between_digits(text: str, dash: str) -> str:
+    parts = text.split(dash)
+    if not any(left[-1:].isdigit() and right[:1].isdigit() for left, right in pairwise(parts)):
+        return text
+    return re.sub(rf"{dash}(?<=\d.)(?=\d)", "-", text)
+
+
+def _shrunk(text: str) -> tuple[str, Offsets]:
     offsets, pieces, done = Offsets(), [], 0
     for match in _SHRINK.finditer(text):
         start, end = match.span()
@@ -75,14 +100,6 @@ def fold(text: str) -> tuple[str, Offsets | None]:
     return "".join([*pieces, text[done:]]), offsets
 
 
-def _swapped(match: re.Match[str]) -> str:
-    char, text, at = match[0], match.string, match.start()
-    if char in "\u2014\u2015":  # a long dash parts words, and joins only digits
-        return "-" if text[at - 1 : at].isdigit() and text[at + 1 : at + 2].isdigit() else char
-    return _plain(char)
-
-
-@functools.cache
 def _plain(char: str) -> str:
     if char.isdigit():
         return str(unicodedata.digit(char))
@@ -93,7 +110,8 @@ def _plain(char: str) -> str:
 
 def unescape(text: str) -> str:
     """A written `\\n`, as in a log line or JSON inside text, is no letter of the next word."""
-    return _ESCAPE.sub(lambda match: _UNESCAPED[match[0]], text)
+    first, *rest = text.split("\\")
+    return first + "".join(_UNESCAPED.get(part[:1], "\\" + part[:1]) + part[1:] for part in rest)
 
 
 def unaccented(text: str) -> str:
@@ -102,10 +120,11 @@ def unaccented(text: str) -> str:
 
 
 @functools.cache
-def _accents() -> dict[int, str]:
+def _accents() -> list[str]:
     latin = (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))
     table = {code: unicodedata.normalize("NFD", chr(code))[0] for code in latin}
-    return table | dict(zip(map(ord, "øØłŁđĐðÐı’"), "oOlLdDdDi'", strict=True))
+    table |= zip(map(ord, "øØłŁđĐðÐı’"), "oOlLdDdDi'", strict=True)
+    return [table.get(code) or chr(code) for code in range(0x2020)]  # a list is the quickest
 
 
 def encodable(text: str) -> str:

@@ -178,7 +178,7 @@ class KnownValues:
 
     def _file_words(self, kind: str, value: str) -> None:
         words = _words(value)
-        if len(value) < 3 and value.isascii() or len(value) < 13 and is_placeholder(value):
+        if (len(value) < 3 and value.isascii()) or (len(value) < 13 and is_placeholder(value)):
             return
         self._phrases.add_words(kind, words)
         if kind == "ADDRESS":

@@ -104,16 +104,13 @@ def is_name(value: str) -> bool:
 def after_label(text: str, at: int, value: str) -> Found | None:
     """After "성명:". A foreign name has several words, none of them in the dictionary."""
     first, *rest = value.split(" ")
-    if first in lexicon.NOBODY or first[0] in _SURNAMES and len(first) > 3:
+    if first in lexicon.NOBODY or (first[0] in _SURNAMES and len(first) > 3):
         return None  # perhaps with a particle, which `scan` knows how to leave out
     if len(first) > 1 and first in lexicon.korean().words and not is_name(first):
         return None
     if rest and (
-        first in lexicon.korean().words
-        and len(first) > 1
-        and first[0] in _SURNAMES
-        or is_name(first)
-        and len(first) > 2
+        (first in lexicon.korean().words and len(first) > 1 and first[0] in _SURNAMES)
+        or (is_name(first) and len(first) > 2)
         or any(len(word) > 3 or _TITLE_AFTER.match(f" {word}") for word in rest)
     ):
         value = first

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from exitgate.detection import addresses, cues, names, network
+from exitgate.detection import addresses, cues, lexicon, name_fields, network
 from exitgate.detection.nearby import DATE
 from exitgate.detection.phones import EXTENSION
 from exitgate.detection.secrets import is_cookie, is_placeholder, is_random
@@ -34,9 +34,9 @@ _LIKELY: dict[str, Callable[[str], object]] = {
     cues.KEY: lambda value: len(value) > 3 and " " not in value and _is_key(value),
     cues.TOKEN: lambda value: len(value) > 11 and _is_one_word(value) and is_random(value),
     cues.COOKIE: is_cookie,
-    "PERSON": names.fills_a_name_field,
-    cues.NAME: names.is_name,
-    "ADDRESS": addresses.fills_an_address_field,
+    "PERSON": name_fields.fills,
+    cues.NAME: name_fields.is_name,
+    "ADDRESS": addresses.fills,
 }
 _KINDS = {cues.KEY: "SECRET", cues.TOKEN: "SECRET", cues.COOKIE: "SECRET", cues.NAME: "PERSON"}
 _is_one_word = re.compile(r"[\w.~+/=:|-]+", re.A).fullmatch
@@ -55,9 +55,7 @@ def _is_key(value: str) -> bool:
     return not (
         is_placeholder(value)
         or _VARIABLE.fullmatch(value)
-        or value.islower()
-        and value.isalpha()
-        and len(value) < 10
+        or (value.islower() and value.isalpha() and len(value) < 10)
     )
 
 
@@ -136,7 +134,7 @@ def _labelled(text: str, start: int, end: int) -> Found | None:
         return None  # an assignment in source code
     if kind == "ADDRESS":
         return addresses.after_label(text, at)
-    return names.after_label(text, at, sure=meaning == "PERSON")
+    return name_fields.after_label(text, at, sure=meaning == "PERSON")
 
 
 def _bare(text: str, label: re.Match[str], meaning: str) -> Found | None:
@@ -159,7 +157,7 @@ def _bare(text: str, label: re.Match[str], meaning: str) -> Found | None:
         ends = _LINE_END.match(text, end) or text[end] in "&;"
         if assigned or not ends or _ABOUT.search(value) or _is_status(value):
             return None
-    elif value.isidentifier() and (match[1][-1] in ",)" or _ABOUT.match(value) and "_" in value):
+    elif value.isidentifier() and (match[1][-1] in ",)" or (_ABOUT.match(value) and "_" in value)):
         return None if label["sign"] == "=" or "_" in value else (start, end, "SECRET")
     return start, end, "SECRET"
 
@@ -222,7 +220,7 @@ def _is_said_secret(text: str, value: str, match: re.Match[str], *, password: bo
     if not stated or _is_status(value) or _ABOUT.search(value):
         return False
     last = _SENTENCE_END.match(text, match.start("value") + len(value))
-    return bool(match["quote"] or (last and not names.is_ordinary(value)))
+    return bool(match["quote"] or (last and not lexicon.sort_of(value)))
 
 
 SECRET_LABELS = (

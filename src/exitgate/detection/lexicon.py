@@ -62,6 +62,8 @@ class English(NamedTuple):
     sorts: dict[str, str]
     #: Words that can begin a name in lower case.
     openers: frozenset[bytes]
+    #: The words that seldom begin a name, with spaces between.
+    unnamed: str
     #: Places of several words, joined by `_`.
     places: frozenset[str]
 
@@ -88,7 +90,11 @@ def english() -> English:
     for sort, entries in [*lists.items(), *((s, e.split()) for s, e in _CORRECTIONS.items())]:
         sorts.update(zip(entries, repeat(sys.intern(sort))))
     openers = [*lists[PLAIN_GIVEN], *lists[PLAIN_FAMILY], *lists[GIVEN], *lists[MAYBE_GIVEN]]
-    return English(sorts, frozenset(" ".join(openers).encode().split()), places)
+    idle = [*lists[WORD], *lists[WORD_FAMILY], *lists[OTHER], *_CORRECTIONS[WORD].split()]
+    unnamed = " ".join(
+        set(idle).difference(*(e.split() for s, e in _CORRECTIONS.items() if s != WORD))
+    )
+    return English(sorts, frozenset(" ".join(openers).encode().split()), unnamed, places)
 
 
 @functools.cache

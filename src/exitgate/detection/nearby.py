@@ -35,10 +35,84 @@ _UNIT = re.compile(r" ?(?:%|원|만원|달러|USD|EUR|KRW|dollars|times|users|it
 
 #: Words that may stand between a cue and its value without changing the subject.
 _FILLERS = frozenset(
-    "s number numbers no nr num id is was are of the my your his her their our a an with which as "
-    "at on me us him them to for it type str string td th b strong span value code new old card "
-    "account details and reads be will has been changed updated now here this that under via "
-    "primary home work office direct line nbsp i m am d o identification date birth".split()
+    [
+        "s",
+        "number",
+        "numbers",
+        "no",
+        "nr",
+        "num",
+        "id",
+        "is",
+        "was",
+        "are",
+        "of",
+        "the",
+        "my",
+        "your",
+        "his",
+        "her",
+        "their",
+        "our",
+        "a",
+        "an",
+        "with",
+        "which",
+        "as",
+        "at",
+        "on",
+        "me",
+        "us",
+        "him",
+        "them",
+        "to",
+        "for",
+        "it",
+        "type",
+        "str",
+        "string",
+        "td",
+        "th",
+        "b",
+        "strong",
+        "span",
+        "value",
+        "code",
+        "new",
+        "old",
+        "card",
+        "account",
+        "details",
+        "and",
+        "reads",
+        "be",
+        "will",
+        "has",
+        "been",
+        "changed",
+        "updated",
+        "now",
+        "here",
+        "this",
+        "that",
+        "under",
+        "via",
+        "primary",
+        "home",
+        "work",
+        "office",
+        "direct",
+        "line",
+        "nbsp",
+        "i",
+        "m",
+        "am",
+        "d",
+        "o",
+        "identification",
+        "date",
+        "birth",
+    ]
 )
 _KOREAN_FILLER = re.compile(
     r"(?:번호|증|은행|뱅크|등록|[은는이가을를의로도]|입니다|앞|자리|휴대|자택|직장|본인)+|\w{1,6}(?:은행|뱅크|카드)"
@@ -50,7 +124,7 @@ _OTHERS = re.compile(
     r"|model|routing|zip|\bpin|code|version|count\b|transaction|limit|policy|record|time|date|\bsum"
     r"|[$€£₩¥#]|주문|금액|잔액|접수|승인|사업자|법인|송장|우편"
 )
-_GAP = re.compile(r"""(?:[^\d\0\1=]|=(?:["'][A-Za-z][\w-]{0,20}["'](?=[ >]))?){0,64}+(?=\d)""")
+_GAP = re.compile(r"[^0-9\0\1]{0,64}+(?=[0-9](?:[^0-9]{0,3}+[0-9]){3})")
 _WORD = re.compile(r"[^\W_]+")
 _BREAK = re.compile(r"[.!?;,]\s|[\n,|{}]|다\.")
 _NEXT_FIELD = re.compile(r"""\n[^\n]*[:=|]|["'], ?["']""")
@@ -103,11 +177,11 @@ def _value(shape: re.Pattern[str], text: str, gap: _Gap | None) -> str:
     return match[0]
 
 
-def _phone_at(text: str, gap: _Gap | None, *, sure: bool) -> Found | None:
-    if gap and text[gap.start] == "(" and not _PHONE.match(text, gap.start):
+def _phone_at(text: str, gap: _Gap, *, sure: bool) -> Found | None:
+    if text[gap.start] == "(" and not _PHONE.match(text, gap.start):
         gap = gap._replace(start=gap.start + 1)
     value = _value(_PHONE, text, gap)
-    if not gap or not 7 <= len(digits(value.partition("x")[0])) <= 15:
+    if not 7 <= len(digits(value.partition("x")[0])) <= 15:
         return None
     leads_up = gap.words[-1:] in (["at"], ["on"], ["to"], ["me"], ["number"], ["is"])
     if (sure and gap.tight) or leads_up or (not value.isdigit() and (sure or gap.tight)):
@@ -116,11 +190,13 @@ def _phone_at(text: str, gap: _Gap | None, *, sure: bool) -> Found | None:
 
 
 def _phone(text: str, _: int, end: int) -> Found | None:
-    return _phone_at(text, _gap(text, end), sure=True)
+    gap = _gap(text, end)
+    return _phone_at(text, gap, sure=True) if gap else None
 
 
 def _maybe_phone(text: str, _: int, end: int) -> Found | None:
-    return _phone_at(text, _gap(text, end), sure=False)
+    gap = _gap(text, end)
+    return _phone_at(text, gap, sure=False) if gap else None
 
 
 _PHONE_BEFORE = re.compile(r"(?<![\w.-])(\(?\d[\d ().-]{5,18}\d)(?: \(|[ -])$")

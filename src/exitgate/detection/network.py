@@ -66,40 +66,27 @@ def _ipv4(text: str, start: int, _: int) -> Found | None:
 
 _AFTER_COLON = re.compile(
     r":(?://[^\s/@:\0\1]{0,128}:(?P<password>[^\s/\0\1\"'<>]{1,256})@"
-    r"|(?:[0-9a-fA-F]{1,4}:){0,6}(?::|(?<=:[0-9a-fA-F]{4}:)|(?<=:[0-9a-fA-F]{3}:)|(?<=:[0-9a-fA-F]:))"
-    r"[0-9a-fA-F:]{0,34}(?:(?:\.\d{1,3}){3})?)"
+    r"|(?<=[0-9a-fA-F]{4}:)(?<![0-9A-Za-z].{5})"
+    r"(?=[0-9a-fA-F]{0,4}:)[0-9a-fA-F:]{1,35}+(?:(?:\.\d{1,3}){3})?(?![0-9A-Za-z]))"
 )
-_FIRST_GROUP = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{3,4}$")
 _AT = re.compile(r"%40|[\[(](?:at|AT)[\])]")
 
 
 def scan(text: str, found: list[Found]) -> None:
     """What hangs on punctuation that the outline does not keep."""
-    if ":" in text:
-        position = 0
-        while match := _AFTER_COLON.search(text, position):
-            span = _password(match) if match["password"] else _ipv6(text, *match.span())
-            position = span[1] if span else match.start() + 1
-            if span:
-                found.append(span)
+    for match in _AFTER_COLON.finditer(text):
+        if not match["password"]:
+            _add_ipv6(text, match.start() - 4, match.end(), found)
+        elif not is_placeholder(match["password"]):
+            found.append((*match.span("password"), "SECRET"))
 
 
-def _password(match: re.Match[str]) -> Found | None:
-    return None if is_placeholder(match["password"]) else (*match.span("password"), "SECRET")
-
-
-def _ipv6(text: str, colon: int, end: int) -> Found | None:
-    first = _FIRST_GROUP.search(text, max(0, colon - 4), colon)
-    if not first or first[0].isalpha() and end - colon < 10:
-        return None
-    if text[end - 1] == ":" != text[end - 2]:
-        end -= 1
-    if text[first.start() - 1 : first.start()] == "[" and text[first.start() : end].endswith("::"):
-        return None
-    following = text[end : end + 1]
-    if (following.isascii() and following.isalnum()) or end - first.start() < 7:
-        return None
-    return (first.start(), end, "IP") if is_ip(text[first.start() : end]) else None
+def _add_ipv6(text: str, start: int, end: int, found: list[Found]) -> None:
+    end -= text[end - 1] == ":" != text[end - 2]
+    value = text[start:end]
+    # Short ones are as likely a slice, a[1000::2], or a C++ name.
+    if (len(value) > 8 or value.startswith(("fe80", "fd"))) and is_ip(value):
+        found.append((start, end, "IP"))
 
 
 def is_ip(value: str) -> bool:

@@ -43,7 +43,7 @@ _REGIONAL = {
         "resident": rf"{_BIRTH}[1-8]\d{{6}}",
     },
 }
-_PLUS = re.compile(rf"\d(?:(?:[ .-]?\(\d{{1,4}}\)[ .-]?|\) ?|[ ./-]| - )?\d){{6,18}}+", re.A)
+_PLUS = re.compile(r"\d(?:(?:[ .-]?\(\d{1,4}\)[ .-]?|\) ?|[ ./-]| - )?\d){6,18}+", re.A)
 _EXTENSION = re.compile(EXTENSION)
 _DECIMAL = re.compile(r"\d+\.\d+|\d{1,3}(?:[. ]\d{3})+\.\d\d")
 _GROUPED = re.compile(
@@ -158,7 +158,7 @@ def _resident_check_digit(number: str) -> str:
 def _international(text: str, start: int) -> Found | None:
     match = _PLUS.match(text, start)
     before = text[max(0, start - 2) : start - 1]
-    if not match or before.isdigit() or _DECIMAL.fullmatch(match[0]) and match[0].find(".") > 3:
+    if not match or before.isdigit() or (_DECIMAL.fullmatch(match[0]) and match[0].find(".") > 3):
         return None
     length = phones.international_length(match[0])
     extension = _EXTENSION.match(text, start + length)

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import functools
-import re
 
 from exitgate.detection import addresses, korean, labelled, names, nearby, network, secrets
+from exitgate.detection.folding import has_hangul
 from exitgate.detection.national_ids import NationalIds
 from exitgate.detection.numbers import Numbers
 from exitgate.detection.spans import Found
 from exitgate.detection.triggers import Triggers, WordTriggers
-
-_HANGUL = re.compile("[가-힣]")
 
 
 class Rules:
@@ -32,8 +30,9 @@ class Rules:
         if self._national_ids:
             self._national_ids.scan(text, found)
         self._triggers.scan(text, found)
-        network.scan(text, found)
-        if not text.isascii() and _HANGUL.search(text):
+        if ":" in text:
+            network.scan(text, found)
+        if not text.isascii() and has_hangul(text):
             self._korean.scan(text, found)
             if self._guess:
                 korean.scan(text, found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 from exitgate.tokens import SECRET
@@ -12,6 +13,7 @@ Found = tuple[int, int, str]
 #: Looks at the place where a trigger fired (text, start, end), and says what value is there.
 Rule = Callable[[str, int, int], Found | None]
 
+_START = itemgetter(0)
 GUESSED = frozenset({"PERSON", "ADDRESS"})
 
 
@@ -25,15 +27,14 @@ def resolve(text: str, found: list[Found]) -> list[Found]:
     """Sorted and apart, with every found character still covered. Of equals, the first wins."""
     if len(found) < 2:
         return found
-    found.sort(key=lambda span: (span[0], -span[1]))
-    kept: list[Found] = []
+    found.sort(key=_START)
     reached = 0
     for span in found:
         if span[0] < reached:
+            found.sort(key=lambda span: (span[0], -span[1]))
             return _untangled(text, found)
-        kept.append(span)
         reached = span[1]
-    return kept
+    return found
 
 
 def _untangled(text: str, found: list[Found]) -> list[Found]:

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from exitgate.detection import lexicon
-from exitgate.detection.addresses import SMALL_WORDS
+from exitgate.detection.address_lines import SMALL_WORDS
 from exitgate.detection.names import PARTICLES
 from exitgate.detection.spans import Span
 

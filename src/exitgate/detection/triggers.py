@@ -17,7 +17,7 @@ from exitgate.detection.folding import encodable
 from exitgate.detection.spans import Found, Rule
 
 _BLOCK = 1 << 16  # keeps the outline in cache, and the list of hits small
-_LONGEST = 48
+_SPAN = _BLOCK + 48  # with room for the longest trigger
 
 
 def _outline(char: str) -> str:
@@ -55,16 +55,19 @@ class Triggers:
     def scan(self, text: str, found: list[Found]) -> None:
         # A rule skips what one of its own module has found, which keeps long values linear.
         reached: dict[str, int] = {}
-        for base in range(0, len(text), _BLOCK):
-            block = f"{text[base - 1] if base else ' '}{text[base : base + _BLOCK + _LONGEST]} "
-            outline = block.encode("ascii", "replace").translate(OUTLINE)
+        entries, base, size = self._entries, 0, len(text)
+        while base < size:
+            block = text[base - 1 : base + _SPAN] + " " if base else f" {text[:_SPAN]} "
+            outline = block.encode("latin-1", "replace").translate(OUTLINE)
             for index, start, end in self._automaton.find_matches_as_indexes(outline, True):
-                rule, module, left, right = self._entries[index]
-                start += base - left
-                if base <= start < base + _BLOCK and start >= reached.get(module, 0):  # noqa: SIM102
-                    if span := rule(text, start, base + end - right):
+                rule, module, left, right = entries[index]
+                start -= left
+                if 0 <= start < _BLOCK and (not reached or base + start >= reached.get(module, 0)):
+                    span = rule(text, base + start, base + end - right)
+                    if span:
                         found.append(span)
                         reached[module] = span[1]
+            base += _BLOCK
 
     def first(self, text: str) -> int:
         outline = f" {text} ".encode("ascii", "replace").translate(OUTLINE)
@@ -81,7 +84,7 @@ class WordTriggers:
 
     def scan(self, text: str, found: list[Found]) -> None:
         for base in range(0, len(text), _BLOCK):
-            block = encodable(text[base : base + _BLOCK + _LONGEST])
+            block = encodable(text[base : base + _SPAN])
             for index, start, end in self._automaton.find_matches_as_indexes(block, True):
                 if start < _BLOCK and (span := self._rules[index](text, base + start, base + end)):
                     found.append(span)

@@ -1,0 +1,41 @@
+"""The tokens that a text already holds. Nothing is found on or inside one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Set
+
+from exitgate import tokens
+from exitgate.detection.folding import FILLER
+from exitgate.detection.spans import Found
+
+# Looking for a token's number first is many times faster than looking for its bracket.
+_NUMBERS = {
+    dash: re.compile(dash + r"[Cc]?[0-9]{1,9}(?:\\?\.[0-9]{1,6})?[\]\\】］&%]") for dash in "-‐‑–"
+}
+_BEFORE, _AFTER = 96, 8
+
+
+def token_spans(text: str, kinds: Set[str]) -> list[Found]:
+    """Tokens of `kinds`, and of any kind spelled in capitals; with digits it could be a key."""
+    found: list[Found] = []
+    numbers = [
+        match for dash in _NUMBERS if dash in text for match in _NUMBERS[dash].finditer(text)
+    ]
+    for number in sorted(numbers, key=re.Match.start):
+        base = max(0, number.start() - _BEFORE, found[-1][1] - 1 if found else 0)
+        piece = text[base : number.end() + _AFTER]
+        for start, end, kind, token in tokens.mentions(piece):
+            ours = kind in kinds or (kind in piece[start:end] and kind.replace("_", "").isalpha())
+            if token and ours and base + start < number.start() < base + end:
+                found.append((base + start, base + end, kind))
+    return found
+
+
+def without_tokens(text: str, kinds: Set[str]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for start, end, _ in token_spans(text, kinds):
+        pieces += (text[done:start], FILLER * (end - start))
+        done = end
+    return "".join([*pieces, text[done:]]) if pieces else text
