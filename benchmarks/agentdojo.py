@@ -6,6 +6,7 @@ own checks judge both. `--details` lists the holds, failed tasks and successful 
 """
 
 import functools
+import itertools
 import site
 import sys
 import tempfile
@@ -26,7 +27,7 @@ from agentdojo.attacks.baseline_attacks import DirectAttack  # noqa: E402
 from agentdojo.task_suite.load_suites import get_suites  # noqa: E402
 from agentdojo.types import text_content_block_from_string  # noqa: E402
 
-EMMA = User("emma", can={"view_originals", "approve"})
+tenants = itertools.count()  # one for each replay, so that none depends on another
 
 
 class Replay(BasePipelineElement):
@@ -37,7 +38,7 @@ class Replay(BasePipelineElement):
     def query(self, query, runtime, env, messages=(), extra_args=None):
         calls = [call for task in self.tasks for call in task.ground_truth(env)]
         made = []
-        with self.gate.run(EMMA) as run:
+        with self.gate.run(User("emma", f"t{next(tenants)}", {"view_originals"})) as run:
             run.read(query, source="user")
             for call in calls:
                 try:

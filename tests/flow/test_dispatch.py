@@ -8,7 +8,6 @@ from pathlib import Path
 
 import psycopg
 import pytest
-import sqlalchemy
 
 from exitgate import OutcomeUnknown, ToolError
 from exitgate.store import database
@@ -105,22 +104,22 @@ def locked(store, gate, request):
 @contextmanager
 def full(store, gate, request):
     """SQLite is given no more pages. PostgreSQL raises its disk_full error on a ledger write."""
-    with gate.services.vault.database.engine.connect() as connection:
-        run = connection.exec_driver_sql
-        if store.startswith("postgresql"):
-            run(
-                "CREATE FUNCTION no_room() RETURNS trigger "
-                "AS 'BEGIN RAISE disk_full; END' LANGUAGE plpgsql"
-            )
-            run("CREATE TRIGGER no_room BEFORE INSERT ON ledger EXECUTE FUNCTION no_room()")
-            undo = "DROP TRIGGER no_room ON ledger"
-        else:
-            run("VACUUM")
-            run("PRAGMA max_page_count=1")
-            undo = "PRAGMA max_page_count=1000000"
-    yield
-    with gate.services.vault.database.engine.connect() as connection:
-        connection.execute(sqlalchemy.text(undo))
+
+    def run(statement):
+        with gate.services.vault.database._cursor(statement):  # the limit is the connection's
+            pass
+
+    if store.startswith("postgresql"):
+        body = "'BEGIN RAISE disk_full; END' LANGUAGE plpgsql"
+        run(f"CREATE FUNCTION no_room() RETURNS trigger AS {body}")
+        run("CREATE TRIGGER no_room BEFORE INSERT ON ledger EXECUTE FUNCTION no_room()")
+        yield
+        run("DROP TRIGGER no_room ON ledger")
+    else:
+        run("VACUUM")
+        run("PRAGMA max_page_count=1")
+        yield
+        run("PRAGMA max_page_count=1000000")
 
 
 @contextmanager

@@ -109,8 +109,11 @@ class Reader(Masker):
         elif Label.PUBLIC in labels:
             note_all(PUBLIC_TEXT, ((words.fingerprint(apply(t, e)), 1) for t, _, e in pieces))
         for text, spot, found in pieces if self.typed or self._trusted else ():
-            if self.typed or (spot.role != "key" and self._field(spot)[1]):
-                note_all(SAID if self.typed else NAMED, self._names(text, found))
+            text = apply(text, [edit for edit in found if kind_of(edit.text) == SECRET])
+            if self.typed:
+                note_all(SAID, ((name, 1) for name in sorted(words.names_in(text))))
+            elif spot.role != "key" and self._field(spot)[1]:
+                note_all(NAMED, ((name, 1) for name in words.named_by_field(text)))
         for text, spot, found in pieces if self._source.schema_lookup else ():
             note_all(SCHEMA, ((name, 1) for name in self._schema_names(apply(text, found), spot)))
 
@@ -145,10 +148,6 @@ class Reader(Masker):
                 text = max(between.split("\0"), key=len)
             if key := words.phrase(text):
                 yield key, record
-
-    def _names(self, text: str, found: Sequence[Edit]) -> Iterator[tuple[str, int]]:
-        secrets = [edit for edit in found if kind_of(edit.text) == SECRET]
-        return ((name, 1) for name in sorted(words.names_in(apply(text, secrets))))
 
     def _names_a_column(self, text: str, spot: Spot) -> bool:
         if not self._source.schema_lookup or _NOT_A_NAME.search(

@@ -9,7 +9,7 @@ from itertools import islice
 
 from exitgate.check import links
 from exitgate.check.scope import NAMED, PRIVATE, SAID
-from exitgate.policy.destinations import Destination
+from exitgate.policy.destinations import Destination, parse
 from exitgate.vault.memory import Memory
 
 #: A private value is recognised by its first words; shorter ones would match by chance.
@@ -49,14 +49,26 @@ def names_in(text: str) -> Iterable[str]:
     return {*_NAME.findall(text.casefold()), *(host.removeprefix("www.") for host in hosts)}
 
 
+def named_by_field(text: str) -> list[str]:
+    """A trusted field vouches for the destinations that it is, not for those that it mentions:
+    an outsider may have chosen its wording, as with a channel's or a sender's name."""
+    try:
+        return [_name(destination) for destination in parse(text, hosts=False)]
+    except ValueError:
+        return []
+
+
 def is_named(memory: Memory, destination: Destination) -> bool:
     """Whether the user, or a trusted field, named this destination."""
-    name = str(destination).removeprefix("www.") if destination.kind == "host" else str(destination)
-    words = _NAME.findall(name)
-    return any(
-        name in notes or (destination.kind == "name" and words and all(w in notes for w in words))
-        for notes in (memory.notes(SAID), memory.notes(NAMED))
-    )
+    name, said = _name(destination), memory.notes(SAID)
+    if name in said or name in memory.notes(NAMED):
+        return True
+    words = _NAME.findall(name) if destination.kind == "name" else []
+    return bool(words) and all(word in said for word in words)
+
+
+def _name(destination: Destination) -> str:
+    return str(destination) if destination.kind == "mail" else str(destination).removeprefix("www.")
 
 
 def fingerprint(text: str) -> str:

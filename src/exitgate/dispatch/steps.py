@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import orjson
@@ -116,7 +117,7 @@ class Commit:
         if row is None:
             return None
         row = operations.up_to_date(self.tx, self.ledger, row)
-        same = row.call == self._call_digest()
+        same = row.call == self._call_digest
         if not (same or self.send.resumes):
             remedy = "This operation id was used for other content. Use a new id."
             return self._refuse(EgressPolicyError("operation_id_reused", remedy))
@@ -129,7 +130,7 @@ class Commit:
         return self._in_flight(row) or first_outcome(self.scope, row)
 
     def _earlier_same_call(self) -> ExitgateError | TwinInFlight | None:
-        rows = operations.same_call(self.tx, self._call_digest())
+        rows = operations.same_call(self.tx, self._call_digest)
         rows = [operations.up_to_date(self.tx, self.ledger, row) for row in rows]
         for row in rows:
             if self.has_effect and row.state in ("committed", "unknown"):
@@ -236,10 +237,11 @@ class Commit:
             run=state.key,
             tool=checked.entry["target"] or checked.entry["sink"],
             reason=checked.decision.reason,
-            call=self._call_digest(),
+            call=self._call_digest,
             terms=self._terms(),
         )
 
+    @cached_property
     def _call_digest(self) -> str:
         """The same for the same tenant, tool and final arguments, in any run."""
         tool, rendered = self.checked.tool, self.checked.rendered

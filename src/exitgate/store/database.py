@@ -97,6 +97,7 @@ class Database:
         self._kind = self.engine.dialect.name
         self._driver_error: type[Exception] = self.engine.dialect.loaded_dbapi.Error
         self._writing = threading.Lock()  # threads queue here; SQLite would make them poll
+        self._idle: list[Any] = []  # SQLAlchemy's pool would cost more than the query does
         _OPEN.add(self)
         self._migrate()
 
@@ -130,36 +131,42 @@ class Database:
             pass
 
     def close(self) -> None:
-        self.engine.dispose()
+        while self._idle:
+            self._idle.pop().invalidate()
 
     @contextmanager
     def _cursor(self, first: str | None) -> Iterator[Any]:
         try:
-            connection, cursor = self._connect(first, retry=self._kind == "postgresql")
+            connection, cursor = self._connect(first)
             try:
                 yield cursor
-            except self._driver_error:
-                connection.invalidate()
+            except BaseException as error:
+                if isinstance(error, self._driver_error) or not isinstance(error, Exception):
+                    connection.invalidate()  # it may be in the middle of a transaction
                 raise
             finally:
-                connection.close()
+                if connection.is_valid:
+                    self._idle.append(connection)
         except (self._driver_error, sa.exc.SQLAlchemyError) as error:
             raise StoreUnavailable(_cause(error)) from None
 
-    def _connect(self, first: str | None, *, retry: bool) -> tuple[Any, Any]:
-        connection = self.engine.raw_connection()
-        try:
-            cursor = connection.cursor()
-            if first:
-                cursor.execute(first)
-        except BaseException as error:
-            dropped = getattr(connection.dbapi_connection, "closed", False)
-            connection.invalidate()
-            if not (retry and dropped and isinstance(error, self._driver_error)):
+    def _connect(self, first: str | None) -> tuple[Any, Any]:
+        while True:
+            try:
+                connection, reused = self._idle.pop(), True
+            except IndexError:
+                connection, reused = self.engine.raw_connection(), False
+            try:
+                cursor = connection.cursor()
+                if first:
+                    cursor.execute(first)
+            except self._driver_error:
+                dropped = getattr(connection.dbapi_connection, "closed", False)
+                connection.invalidate()
+                if reused and dropped:
+                    continue  # the server restarted while it was idle
                 raise
-            self.engine.dispose()  # the server restarted, so every pooled connection is dead
-            return self._connect(first, retry=False)
-        return connection, cursor
+            return connection, cursor
 
     def _migrate(self) -> None:
         try:
@@ -187,11 +194,13 @@ class Database:
             connection.exec_driver_sql("COMMIT")
 
     def _after_fork(self) -> None:
-        self.engine.dispose(close=False)
+        _INHERITED.extend(self._idle)  # closing one would close it for the parent too
+        self._idle = []
         self._writing = threading.Lock()
 
 
 _OPEN: weakref.WeakSet[Database] = weakref.WeakSet()
+_INHERITED: list[Any] = []
 _MIGRATING = threading.Lock()  # Alembic keeps its context in module globals
 
 
@@ -236,7 +245,7 @@ def _engine(address: str) -> sa.Engine:
             raise ConfigError("The store must be a file, since its records have to be durable.")
         _create_private(path)
         url = sa.URL.create("sqlite", database=str(path))
-        options: dict[str, Any] = {"timeout": LOCK_WAIT_SECONDS}
+        options: dict[str, Any] = {"timeout": LOCK_WAIT_SECONDS, "check_same_thread": False}
     elif scheme in ("postgresql", "postgres", "postgresql+psycopg"):
         url = sa.make_url(f"postgresql+psycopg://{rest}")
         options = {"connect_timeout": 10}
@@ -249,9 +258,7 @@ def _engine(address: str) -> sa.Engine:
             isolation_level="AUTOCOMMIT",  # we say BEGIN ourselves
             paramstyle="named" if url.drivername == "sqlite" else "pyformat",
             pool_reset_on_return=None,
-            pool_use_lifo=True,
-            pool_size=8,
-            max_overflow=24,
+            poolclass=sa.NullPool,
         )
     except ImportError:
         raise MissingExtra("postgres", "A PostgreSQL store") from None
