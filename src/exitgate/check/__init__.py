@@ -64,6 +64,10 @@ class Checked(NamedTuple):
     entry: Entry
 
 
+#: Told of every check; `exitgate.testing` listens here.
+OBSERVERS: list[Callable[[Checked], None]] = []
+
+
 def check(scope: Scope, send: Send, operation: str) -> Checked:
     """Call it inside the run's `transact`, since it may issue tokens."""
     rules, user = scope.services.rules(), scope.services.current(scope.user)
@@ -87,7 +91,10 @@ def check(scope: Scope, send: Send, operation: str) -> Checked:
     entry = _entry(release, send, operation, facts, decision, rendered, charge)
     decision = decision._replace(place=entry.get("place", ""))
     found = release.found
-    return Checked(rules.policy, user, tool, send.sink, rendered, found, decision, charge, entry)
+    checked = Checked(rules.policy, user, tool, send.sink, rendered, found, decision, charge, entry)
+    for observe in OBSERVERS:
+        observe(checked)
+    return checked
 
 
 def _receiver(scope: Scope, policy: Policy, send: Send, user: User) -> Receiver:
