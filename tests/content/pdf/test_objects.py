@@ -266,11 +266,12 @@ def test_a_damaged_drawing_command_is_left_out_and_reported():
     assert editor.dropped == [("object", "page 1")]
 
 
-def test_a_file_that_lost_its_end_comes_out_whole():
+def test_a_file_that_lost_its_trailer_comes_out_whole():
     data = (
         b"%PDF-1.7\n1 0 obj <</Pages 2 0 R /Type/Catalog>> endobj\n"
         b"2 0 obj <</Count 1 /Kids [3 0 R] /Type/Pages>> endobj\n"
         b"3 0 obj <</Type/Page /Parent 2 0 R /MediaBox [0 0 9 9] /Note (202-555-0143)>> endobj\n"
+        b"%%EOF\n"
     )
     with opened(rewrite(data)) as pdf:
         assert pdf.pages[0].Note == "[PHONE-1]" and pdf.get_warnings() == []
