@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 SECRET = "SECRET"
@@ -23,6 +23,10 @@ _TOKEN = re.compile(
     r"(?:\\?[-‐‑–](?P<number>[Cc]?[1-9][0-9]{0,8})(?:\\?\.(?P<spelling>[1-9][0-9]{0,5}))?)?"
     rf"(?:{_CLOSE})"
 )
+# Most text has only the plain spelling, which is found several times faster.
+_PLAIN = re.compile(
+    r"\[([A-Z][A-Z0-9_]{0,39})(-C?[1-9][0-9]{0,8}(?:\.(?:[2-9]|[1-9][0-9]{1,5}))?)\]"
+)
 _UNFINISHED = re.compile(
     rf"(?:(?:{_OPEN})(?:[A-Za-z][\w\\.‐‑–-]{{0,60}})?)?(?:\\|&[#\w]{{0,6}}|%5?)?\Z", re.ASCII
 )
@@ -38,8 +42,11 @@ class Mention(NamedTuple):
     token: str
 
 
+_mention = Mention._make
+
+
 def spell(kind: str, number: int | str, spelling: int | str = 1) -> str:
-    return f"[{kind}-{number}]" if int(spelling) == 1 else f"[{kind}-{number}.{spelling}]"
+    return f"[{kind}-{number}]" if spelling in (1, "1") else f"[{kind}-{number}.{spelling}]"
 
 
 def kind_of(token: str) -> str:
@@ -51,8 +58,16 @@ def may_hold_token(text: str) -> bool:
     return "[" in text or "&" in text or "%5" in text or "【" in text or "［" in text
 
 
-def mentions(text: str) -> Iterator[Mention]:
+def mentions(text: str) -> Iterable[Mention]:
     """Everything shaped like a token, of any kind; the caller knows which kinds exist."""
+    if not ("\\" in text or "&" in text or "%5" in text or "【" in text or "［" in text):
+        plain = [_mention((*m.span(), m[1], m[0])) for m in _PLAIN.finditer(text)]
+        if len(plain) == text.count("["):
+            return plain
+    return _restyled(text)
+
+
+def _restyled(text: str) -> Iterator[Mention]:
     for match in _TOKEN.finditer(text):
         written, number, spelling = match.groups()
         start = match.start()

@@ -6,7 +6,7 @@ import io
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import cached_property
 from typing import IO, Any, BinaryIO, TypeVar
@@ -254,8 +254,10 @@ class Masker:
                 raise EgressPolicyError("other_tenant", remedy, place=spot.cue)
 
 
-def _merged(spans: Sequence[Span], mentions: Iterator[Mention]) -> list[Span | Mention]:
+def _merged(spans: Sequence[Span], mentions: Iterable[Mention]) -> list[Span | Mention]:
     """In order. Where the two overlap the value wins, since it must not stay."""
+    if not spans:
+        return list(mentions)
     kept: list[Span | Mention] = []
     both: list[Span | Mention] = [*spans, *mentions]
     for item in sorted(both, key=lambda item: item.start):

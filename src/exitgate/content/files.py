@@ -24,7 +24,10 @@ _HEAD = 1 << 14
 _SIGNATURES = {
     "archive": rb"PK\x03\x04|PK\x05\x06|PK\x07\x08|\x1f\x8b",
     # Readers accept a PDF with other bytes before it.
-    "pdf": rb"%PDF-\d|.{1,1024}?%PDF-\d\.\d\s*[\r\n](?:%|\d+ \d+ obj)",
+    "pdf": (
+        rb"%PDF-\d|.{1,1024}?%PDF-\d\.\d\s*[\r\n](?:%|\d+ \d+ obj)"
+        rb"|(?:[^\r\n]{0,40}[\r\n]+){0,3}\d+ \d+ obj\s*<<"  # and some with a damaged header
+    ),
     "parquet": rb"PAR1[\x00-\x1f]",
     "picture": (
         rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\x00|MM\x00[*+]|RIFF....WEBP|BM....\x00{4}"

@@ -38,7 +38,7 @@ _TOKEN_AS_LINK = re.compile(r"\((?:[a-z]+:[^\s\d]|tel:|[/#])")
 
 
 def _is_token(text: str) -> bool:
-    found = next(mentions(text), None)
+    found = next(iter(mentions(text)), None)
     return bool(found and found.token == text)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from exitgate import dispatch
 from exitgate.check import Checked, Send
 from exitgate.check.scope import Scope
-from exitgate.dispatch import Cleared
+from exitgate.dispatch.steps import Cleared, Commit
 from exitgate.errors import ApprovalRequired, ExitgateError
 from exitgate.ids import new_id
 from exitgate.store.database import Transaction
@@ -42,13 +42,13 @@ def commit_all(
     ids = [new_id("op") for _ in sends]
 
     def work() -> dict[int, Checked]:
-        checked = {n: dispatch.check(scope, sends[n][0], ids[n]) for n in chosen}  # type: ignore[attr-defined]
+        checked = {n: dispatch.check(scope, sends[n][0], ids[n]) for n in chosen}
         learn(checked)
         return checked
 
     def record(tx: Transaction, checked: dict[int, Checked]) -> dict[int, Result]:
         results: dict[int, Any] = {
-            n: dispatch._Commit(tx, scope, sends[n][0], one, ids[n], False, sends[n][1]).run()
+            n: Commit(tx, scope, sends[n][0], one, ids[n], False, sends[n][1]).run()
             for n, one in checked.items()
         }
         stopping = [n for n, result in results.items() if _stops(sends[n][0], result)]

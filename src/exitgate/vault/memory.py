@@ -7,7 +7,7 @@ there first. Tokens and notes are written once and never change, which keeps tha
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from exitgate.detection import Detector, KnownValues
@@ -18,6 +18,7 @@ Issued = tuple[str, str, str, bool]
 Page = dict[str, Any]
 
 _BURNED = "burned"
+_PAGE_TOKENS = 10_000
 
 
 class Memory:
@@ -114,8 +115,12 @@ class Memory:
     def has_draft(self) -> bool:
         return bool(self._draft or self._draft_notes)
 
-    def draft(self) -> Page:
-        return {"tokens": self._draft, "notes": self._draft_notes, "counters": self.counters}
+    def draft(self) -> Iterator[Page]:
+        """Several pages if it is large, so that a big file's tokens are never copied at once."""
+        for start in range(0, len(self._draft) or self.has_draft, _PAGE_TOKENS):
+            tokens = self._draft[start : start + _PAGE_TOKENS]
+            notes = {} if start else self._draft_notes
+            yield {"tokens": tokens, "notes": notes, "counters": self.counters}
 
     def mark_saved(self) -> None:
         self._draft, self._draft_notes = [], defaultdict(dict)

@@ -161,9 +161,9 @@ class RunState:
     def _save(self, tx: Transaction) -> tuple[int, int]:
         epoch, version = self._stamp
         now = time.time()
-        if self.memory.has_draft:
+        for page in self.memory.draft():
             version += 1
-            sealed = self.seal(self.memory.draft(), f"page {version}")
+            sealed = self.seal(page, f"page {version}")
             tx.run(_APPEND, run=self.key, version=version, sealed=sealed)
         if self._stamp == _NOT_STORED:
             names = {"key": self.key, "tenant": self.tenant, "user": self.user, "id": self.id}
