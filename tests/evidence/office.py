@@ -5,7 +5,10 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from exitgate import ApprovalRequired, EgressPolicyError, OutcomeUnknown, User
+from exitgate.store.database import Query
 from exitgate.store.ledger import COLUMNS
 from tests.support import API_KEY, EMAIL, NAME, OTHER_PHONE, PHONE
 
@@ -123,3 +126,8 @@ def append(gate, entries):
                 entry["time"] = datetime.fromisoformat(entry["time"]).timestamp()
             outcome = entry.pop("outcome", "sent")
             gate.ledger.append(tx, {k: entry[k] for k in entry.keys() - {"seq", "link"}}, outcome)
+
+
+def execute(gate, sql):
+    with gate.ledger.database.write() as tx:
+        tx.run(Query(sa.text(sql)))

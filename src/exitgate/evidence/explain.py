@@ -96,7 +96,7 @@ def _rules(policy: Policy, entry: Entry) -> Iterator[tuple[str, str]]:
         f"{tools}.{tool}": policy.rule(tool, connector),
         f"model_policies.{route}": policy.routes.get(route),
         f"sinks.{entry['sink']}": policy.sinks.get(entry["sink"]),
-        "budgets": policy.budgets if entry.get("place", "").startswith("budgets.") else None,
+        "budgets": policy.budgets if entry.get("reason") == "budget_exceeded" else None,
     }
     for name, section in sections.items():
         if section is not None:

@@ -45,6 +45,8 @@ journal = sa.Table(
     sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
 
+IS_JOB = sa.text("kind = 'job'")
+
 #: What a run keeps: answers, checkpoints, held replies.
 items = sa.Table(
     "items",
@@ -55,6 +57,7 @@ items = sa.Table(
     sa.Column("created", sa.Double, nullable=False),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     sa.Index("items_by_run", "run", "kind", "created"),
+    sa.Index("jobs_by_time", "kind", "created", sqlite_where=IS_JOB, postgresql_where=IS_JOB),
 )
 
 #: Small JSON facts that belong to no run: shares, hashed keys, reviewed connector tools.

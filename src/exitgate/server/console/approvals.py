@@ -6,6 +6,7 @@ import base64
 import json
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response
@@ -26,6 +27,7 @@ INBOX_SIZE = 100
 PREVIEW_LENGTH = 200_000
 _PICTURE_BYTES = 5 << 20
 _PICTURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif"}
+_PLAIN = (".txt", ".csv", ".tsv", ".md", ".log")
 _DECISIONS = {"approve": "approved", "reject": "rejected", "grant": "granted"}
 
 
@@ -143,9 +145,17 @@ def _files(held: Approval) -> list[tuple[str, bytes]]:
     return [*held.files, *((path, leaf) for path, leaf in leaves if isinstance(leaf, bytes))]
 
 
+def _opened(name: str, content: bytes) -> str:
+    """Plain text is shown as it is, character for character; other formats by the text in them."""
+    if name.lower().endswith(_PLAIN):
+        with suppress(UnicodeDecodeError):
+            return content.decode("utf-8-sig")
+    return text_of(content, name)
+
+
 def _file(name: str, content: bytes, finder: Finder) -> Data:
     try:
-        whole, problem = text_of(content, name), ""
+        whole, problem = _opened(name, content), ""
     except EgressPolicyError as error:
         whole, problem = "", error.remedy
     text = whole[:PREVIEW_LENGTH]

@@ -43,10 +43,21 @@ def _kept(kind: str) -> sa.Label[int]:
 
 
 _SUMMARY = sa.select(_runs.c.id, _runs.c.updated, *map(_kept, (ANSWER, FILE, JOB)))
-_MINE = _SUMMARY.where(having(_runs, "tenant", "user")).order_by(_runs.c.updated.desc())
+_MINE = having(_runs, "tenant", "user")
 _RUN = Query(_SUMMARY.where(having(_runs, "key")))
-_RUNS = Query(_MINE.where(_runs.c.updated < _BEFORE).limit(PAGE + 1))
-_JOBS = Query(_MINE.where(_runs.c.updated > sa.bindparam("after"), _kept(JOB) > 0).limit(5))
+_RUNS = Query(
+    _SUMMARY.where(_MINE, _runs.c.updated < _BEFORE)
+    .order_by(_runs.c.updated.desc())
+    .limit(PAGE + 1)
+)
+# From the day's jobs to their runs: a busy user has far more runs than there are jobs.
+_JOBS = Query(
+    sa.select(items.c.run)
+    .where(schema.IS_JOB, items.c.created > hole("after"))
+    .where(sa.exists().where(_runs.c.key == items.c.run, _MINE))
+    .order_by(items.c.created.desc())
+    .limit(5)
+)
 _ITEMS = Query(
     sa.select(items.c.kind, items.c.id, items.c.created)
     .where(having(items, "run"), items.c.created < _BEFORE)
@@ -78,7 +89,8 @@ def runs(call: Call) -> Data:
 def finished_jobs(call: Call) -> list[Data]:
     """Those of the last day, for a notice."""
     with call.gate.ledger.database.read() as tx:
-        rows = tx.all(_JOBS, tenant=call.user.tenant, user=call.user.name, after=time.time() - DAY)
+        jobs = tx.all(_JOBS, tenant=call.user.tenant, user=call.user.name, after=time.time() - DAY)
+        rows = [tx.one(_RUN, key=job.run) for job in jobs]
     found = (_summary(call, row) for row in rows)
     return [run for run in found if run["job"] and run["job"]["finished"]]
 

@@ -8,6 +8,7 @@ down_revision = None
 
 
 def upgrade() -> None:
+    is_job = sa.text("kind = 'job'")
     op.create_table(
         "keyring",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
@@ -40,6 +41,7 @@ def upgrade() -> None:
         sa.Column("created", sa.Double, nullable=False),
         sa.Column("sealed", sa.LargeBinary, nullable=False),
         sa.Index("items_by_run", "run", "kind", "created"),
+        sa.Index("jobs_by_time", "kind", "created", sqlite_where=is_job, postgresql_where=is_job),
     )
     op.create_table(
         "documents",
