@@ -8,8 +8,9 @@ from typing import Any
 
 from exitgate.content.plain_data import as_data
 from exitgate.content.preview import text_of
-from exitgate.dispatch import approvals, operations
+from exitgate.dispatch import approvals
 from exitgate.dispatch.approvals import Approval
+from exitgate.dispatch.own import decide_own
 from exitgate.errors import ApprovalRequired, EgressPolicyError
 from exitgate.exits.connector.protocol import Json
 from exitgate.run import Run
@@ -47,13 +48,7 @@ def take_answer(run: Run, id: str, answer: Any) -> None:
         return
     form = answer.get("content")
     approved = action == "accept" and isinstance(form, dict) and form.get("approve") is True
-    services, state = run.scope.services, run.scope.state
-    # An answer that is late, repeated or not theirs to give changes nothing; the check follows.
-    with suppress(EgressPolicyError):
-        with services.vault.database.read() as tx:
-            row = operations.require(tx, id, state.tenant)
-        if row.run == state.key:
-            approvals.decide(services, id, run.user, "approved" if approved else "rejected")
+    decide_own(run.scope, id, approved=approved)
 
 
 def queued(held: ApprovalRequired) -> str:

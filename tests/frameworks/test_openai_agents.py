@@ -1,0 +1,78 @@
+import asyncio
+
+import agents
+import pytest
+from openai import AsyncOpenAI
+
+from exitgate import EgressPolicyError
+from exitgate.integrations.openai_agents import Runner
+from tests.frameworks.drivers import OpenAIAgents
+from tests.frameworks.test_promises import FIND, SEND, assert_no_originals, support_tools
+from tests.support import EMAIL, NAME, kim
+
+
+def test_a_model_named_by_text_is_guarded_on_the_responses_api(gate_for, model):
+    driver, model.script = OpenAIAgents(model.url, support_tools([])), [FIND]
+    client = AsyncOpenAI(base_url=model.url, api_key="none")
+    config = {"model": "m", "model_provider": agents.OpenAIProvider(openai_client=client)}
+    driver.agent.instructions = f"You work for {EMAIL}."
+    with gate_for().run(kim):
+        result = asyncio.run(Runner.run(driver.agent, "Who?", run_config=config))
+    assert "[PERSON-1]" in result.final_output and '"input"' in model.received
+    assert_no_originals(model.received + driver.kept())
+
+
+@pytest.mark.parametrize("how", ["transfer_to_support", "ask_support"])
+def test_an_agent_reached_by_handoff_or_as_a_tool_is_guarded(how, gate_for, model):
+    inner, outer = OpenAIAgents(model.url, support_tools([])), OpenAIAgents(model.url, [])
+    outer.agent.name, inner.agent.instructions = "triage", f"You work for {EMAIL}."
+    if how == "ask_support":
+        inner.agent.tool_use_behavior = "stop_on_first_tool"
+        inner.agent.tools = [agents.function_tool(lambda input: EMAIL, name_override=how)]
+        outer.agent.tools = [inner.agent.as_tool(how, "Ask support.")]
+        model.script = [[(how, {"input": "Who?"})]]
+    else:
+        outer.agent.handoffs = [agents.handoff(inner.agent)]
+        model.script = [[(how, {})], FIND]
+    with gate_for().run(kim):
+        assert "[EMAIL-1]" in outer.ask("Who?")
+    assert_no_originals(model.received + outer.kept())
+
+
+def test_a_held_tool_may_take_the_context_while_streaming(gate_for, model):
+    gate, sent, model.script = gate_for("always"), [], [FIND, SEND]
+
+    @gate.tool
+    async def send(context: agents.RunContextWrapper, to: str, body: str) -> str:
+        sent.append((context.context, body))
+        return "Sent"
+
+    async def stream(input, **options):
+        result = Runner.run_streamed(agent, input, **options)
+        events = repr([event async for event in result.stream_events() if "raw" in event.type])
+        assert EMAIL not in events
+        return result
+
+    agent = OpenAIAgents(model.url, [support_tools([])[0], send]).agent
+    with gate.run(kim):
+        state = (result := asyncio.run(stream("Write.", context="desk"))).to_state()
+        state.approve(*result.interruptions)
+        assert asyncio.run(stream(state)).final_output == "Sent"
+    assert sent == [("desk", f"Hello {NAME}")]
+
+
+def test_a_tools_own_need_for_approval_stands(gate_for, model):
+    sent, model.script = [], [FIND, SEND]
+    driver = OpenAIAgents(model.url, support_tools(sent))
+    driver.agent.tools[1].needs_approval = True
+    with gate_for().run(kim):
+        driver.ask("Write.")
+    assert driver.held == [None] and sent == []
+
+
+def test_a_tool_that_cannot_be_checked_is_refused(gate_for, model):
+    driver = OpenAIAgents(model.url, [])
+    driver.agent.tools = [agents.LocalShellTool(executor=lambda request: "")]
+    with gate_for().run(kim), pytest.raises(EgressPolicyError, match="tool_not_guarded"):
+        driver.ask("Hello")
+    assert model.requests == []
