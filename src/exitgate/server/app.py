@@ -1,0 +1,68 @@
+"""The ASGI app: the model gateway, with the console and the MCP proxy loaded on first use."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from exitgate.errors import ExitgateError
+from exitgate.gate import Gate
+from exitgate.server.gateway import Gateway
+from exitgate.server.gateway.asgi import Receive, Scope, Send, respond
+
+_PARTS = {"console": "console", "api": "console", "mcp": "mcp"}
+
+
+class App:
+    def __init__(self, gate: Gate) -> None:
+        self.gate = gate
+        self._gateway = Gateway(gate)
+        self._parts: dict[str, Any] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._live(receive, send)
+        elif scope["type"] != "http":
+            await send({"type": "websocket.close"})  # its frames would pass no check
+        elif part := _PARTS.get(scope["path"][1:].partition("/")[0]):
+            if part not in self._parts:
+                self._parts[part] = import_module(f"exitgate.server.{part}").app(self.gate)
+            await self._parts[part](scope, receive, send)
+        elif scope["path"] == "/healthz":
+            status, text = await asyncio.to_thread(self._health)
+            await respond(send, status, text.encode(), {"content-type": "text/plain"})
+        elif scope["path"] == "/metrics":
+            kind = {"content-type": "text/plain; version=0.0.4"}
+            await respond(send, 200, self._gateway.metrics.text().encode(), kind)
+        else:
+            await self._gateway(scope, receive, send)
+
+    def _health(self) -> tuple[int, str]:
+        """Healthy means able to send: with no policy or no store, everything is refused."""
+        try:
+            self.gate.services.rules()
+            self.gate.ledger.head()
+        except ExitgateError as error:
+            return 503, f"{getattr(error, 'reason', 'policy_broken')}\n"
+        return 200, "ok\n"
+
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        self.gate.services.rules()  # so that the first request does not wait for the detector
+        alerts = asyncio.create_task(import_module("exitgate.server.alerts").watch(self.gate))
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        alerts.cancel()
+        with suppress(asyncio.CancelledError):
+            await alerts
+        for part in (self._gateway, *self._parts.values()):
+            if hasattr(part, "aclose"):
+                await part.aclose()
+        await send({"type": "lifespan.shutdown.complete"})
+
+
+def create_app(gate: Gate | None = None) -> App:
+    """With no gate, the environment says which policy and store."""
+    return App(gate or Gate())

@@ -1,0 +1,49 @@
+"""Where a check runs. A small one takes less time than a hop to a thread; a large one would
+stall every other request."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from exitgate.gate import Gate
+
+T = TypeVar("T")
+
+SMALL_BYTES = 32 << 10
+_THREADS = 24
+
+
+class Work:
+    def __init__(self, gate: Gate) -> None:
+        self._services = gate.services
+        self._local = gate.services.vault.database.engine.dialect.name == "sqlite"
+        self._threads = ThreadPoolExecutor(_THREADS, "exitgate")
+        self._busy: Counter[object] = Counter()
+
+    async def do(self, work: Callable[[], T], *, small: bool = True, owner: object = None) -> T:
+        """`owner` is whose runs it locks. While they have work in a thread, more would wait."""
+        if small and self._local and owner not in self._busy and not self._has_plugins():
+            return work()
+        future = asyncio.get_running_loop().run_in_executor(self._threads, work)
+        self._busy[owner] += not small
+        try:
+            return await asyncio.shield(future)
+        except asyncio.CancelledError:
+            await asyncio.wait([future])  # whoever cleans up must not meet it half done
+            future.exception()
+            raise
+        finally:
+            self._busy[owner] -= not small
+            if not self._busy[owner]:
+                del self._busy[owner]
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False)
+
+    def _has_plugins(self) -> bool:
+        """Someone else's detector may be a model, or a call to another service."""
+        return bool(self._services.plugins or self._services.rules().policy.detection.detectors)
