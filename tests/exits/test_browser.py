@@ -97,7 +97,7 @@ def test_a_form_waits_for_approval_and_the_page_never_holds_the_original(browse,
 
 
 def test_a_form_follows_permission_field_rules_and_the_rule_for_secrets(browse, site):
-    gate, _, browser = browse(site.host, user=lee)
+    _, _, browser = browse(site.host, user=lee)
     site.pages["/"] = FORM.replace("method=post", "method=post enctype=multipart/form-data")
     browser.goto(site.url)
     browser.fill("#note", "[EMAIL-1]")
@@ -167,11 +167,12 @@ def test_a_script_cannot_read_another_allowed_origin(browse, site, other_site):
 def test_page_text_downloads_and_errors_are_untrusted_and_masked(browse, site):
     _, run, browser = browse(site.host)
     site.pages["/"] = f"""<p>Call {PHONE} about [EMAIL-1]</p><p>{API_KEY}</p>
-        <a id=a href=/export>A</a> <a id=b href=/export download>B</a> <a id=c href=/about>about</a>"""
+        <a id=a href=/export>A</a> <a id=b href=/export download>B</a>
+        <a id=c href=/about>about</a>"""
     headers = {"content-type": "text/csv", "content-disposition": "attachment; filename=a.csv"}
     site.pages["/export"] = 200, headers, f"sku,phone\nA-1,{PHONE}\n".encode()
     browser.goto(site.url)
-    assert browser.text().split() == ["Call", "[PHONE-1]", "about", "[TEXT-1]", "[SECRET-1]", "A", "B", "about"]
+    assert browser.text() == "Call [PHONE-1] about [TEXT-1]\n\n[SECRET-1]\n\nA B about"
     assert "UNTRUSTED_EXTERNAL" in run.labels
     assert browser.download("#a") == b"sku,phone\nA-1,[PHONE-1]\n"
     assert browser.download("#b") == b"sku,phone\nA-1,[PHONE-1]\n"

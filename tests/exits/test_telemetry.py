@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pytest
 import sentry_sdk
+import sentry_sdk.logger
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -12,6 +13,7 @@ from opentelemetry.trace import Link
 from sentry_sdk.transport import Transport
 
 from exitgate.integrations.telemetry import Telemetry
+from exitgate.store.database import Transaction
 from tests.support import API_KEY, EMAIL, PHONE, kim, python
 
 POLICY = "sources: {crm: {labels: [TENANT_PRIVATE], fields: {holder: PERSON}}}"
@@ -164,7 +166,7 @@ def test_logging_waits_for_neither_the_store_nor_a_run(make_gate, logged):
         assert written.getvalue() == "[PERSON]\n" * 2
 
 
-def test_a_detector_or_a_store_that_logs_does_not_recurse(make_gate, logged):
+def test_a_detector_or_a_store_that_logs_does_not_recurse(make_gate, logged, monkeypatch):
     class Chatty:
         def detect(self, text):
             log.info("Looking at %s", text)
@@ -172,12 +174,12 @@ def test_a_detector_or_a_store_that_logs_does_not_recurse(make_gate, logged):
 
     gate = make_gate(detectors=[Chatty()])
     telemetry, log, written = logged(gate)
-    pool = gate.services.vault.database.engine.pool
-    pool.logger = log
+    run = Transaction.run
+    monkeypatch.setattr(Transaction, "run", lambda *a, **k: (log.info("Query"), run(*a, **k))[1])
     assert gate.run(kim).read(f"Call {PHONE}") == "Call [PHONE-1]"
     telemetry.flush()
     text = written.getvalue()
-    assert "Looking at Call [PHONE]" in text and "checked out from pool" in text
+    assert "Looking at Call [PHONE]" in text and "Query" in text
     assert "logged_by_check" in text and clean(text)
 
 

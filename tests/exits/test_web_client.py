@@ -78,8 +78,9 @@ def test_the_address_that_was_checked_is_the_one_dialled(tools, net):
 
 def test_private_and_link_local_addresses_are_refused(tools, net):
     gate, fetch, _ = tools()
-    addresses = """127.0.0.1 10.1.2.3 172.16.0.9 192.168.1.1 169.254.7.7 100.64.0.1 0.0.0.0 224.0.0.1
-        ::1 :: fe80::1 fd00::1 fec0::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::1 ::a00:1"""
+    addresses = """127.0.0.1 10.1.2.3 172.16.0.9 192.168.1.1 169.254.7.7 100.64.0.1 0.0.0.0
+        224.0.0.1 ::1 :: fe80::1 fd00::1 fec0::1 ::ffff:10.0.0.1 64:ff9b::a00:1
+        2002:a00:1::1 ::a00:1"""
     with gate.run(lee):
         for address in addresses.split():
             net.names["a.example.com"] = [PUBLIC, address]

@@ -64,7 +64,9 @@ def problems(file: Path, sdks: Sequence[str] = SDKS) -> list[tuple[int, str]]:
         source = file.read_bytes()
         # Parsing is the cost. Python folds look-alike letters in names, so only ASCII is sure.
         words = "|".join(re.escape(name.rpartition(".")[2]) for name in sdks)
-        if source.isascii() and not re.search(f"{words}|{'|'.join(_IMPORTERS)}".encode(), source):
+        if source.isascii() and not re.search(
+            f"\0|{words}|{'|'.join(_IMPORTERS)}".encode(), source
+        ):
             return []
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)

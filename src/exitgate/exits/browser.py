@@ -12,6 +12,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote
 
@@ -65,6 +66,7 @@ class Traffic:
         self._served: defaultdict[Destination, set[str]] = defaultdict(set)
         self._tokens_out: set[str] = set()
         self._redirects = 0
+        self._awaited: set[tuple[bytes, str]] = set()  # where a redirect has sent a page
 
     def send(self, request: Request) -> Reply:
         """Raises a refusal, or gives what the browser gets in reply."""
@@ -72,11 +74,19 @@ class Traffic:
             response = self._checked(request)
             if not response.has_redirect_location:
                 self._redirects = 0
+                self._awaited.discard(_page(request.url))
                 return _reply(response)
             request = self._redirected(request, response)
             if request.kind == "document":
                 return self._go_on_to(request.url, response)
         raise _too_many_redirects()
+
+    def refusal_page(self, url: str) -> Reply | None:
+        """A page that stands in for a redirect never finishes loading unless another follows it."""
+        with suppress(httpx2.InvalidURL, KeyError):
+            self._awaited.remove(_page(url))
+            return Reply(403, {"content-type": "text/plain"}, b"exitgate stopped a redirect.")
+        return None
 
     def fetch(self, url: str, cookies: list[dict[str, Any]]) -> bytes:
         """For `<a download>`, whose request Playwright does not show."""
@@ -206,6 +216,7 @@ class Traffic:
         if self._redirects > MAX_REDIRECTS:
             self._redirects = 0
             raise _too_many_redirects()
+        self._awaited.add(_page(url))
         script = json.dumps(url).replace("<", "\\u003c")
         page = (
             f"<script>location.replace({script})</script>"
@@ -223,6 +234,11 @@ def _reply(response: httpx2.Response) -> Reply:
     # Where this is missing, Playwright lets every origin read the reply.
     headers.setdefault("access-control-allow-origin", "none")
     return Reply(response.status_code, headers, response.content)
+
+
+def _page(url: str) -> tuple[bytes, str]:
+    parsed = httpx2.URL(url)
+    return parsed.netloc, parsed.path
 
 
 def _target(response: httpx2.Response) -> httpx2.URL:

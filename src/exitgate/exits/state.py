@@ -3,26 +3,31 @@ them. So forgetting a run destroys what it saved."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from typing import Any
 
+import sqlalchemy as sa
+
 from exitgate import dispatch, tokens
-from exitgate.check import Checked, Send, collection
+from exitgate.check import Checked, Send, collection, intake
 from exitgate.check.collection import Origin
 from exitgate.check.payload import Payload, Rendered
 from exitgate.check.release import Release
 from exitgate.check.scope import Scope
 from exitgate.content.editor import Edit, apply
-from exitgate.content.json_bytes import dumps
+from exitgate.content.json_bytes import dumps, loads
 from exitgate.content.plain_data import as_data, from_data
-from exitgate.errors import ConfigError
+from exitgate.errors import ConfigError, EgressPolicyError
 from exitgate.labels import Sink
 from exitgate.store.database import Query, Transaction, having
 from exitgate.store.schema import items
+from exitgate.vault.keys import Cipher
 from exitgate.vault.state import RunState
 
 STATE = "state"
 
+_HELD = Query(sa.select(items.c.run).where(having(items, "kind", "id")))
 _DROP = Query(items.delete().where(having(items, "kind", "id")))
 
 
@@ -76,6 +81,39 @@ def take_over(scope: Scope, writer: RunState, data: Any, origin: Origin) -> Any:
         values = dict(writer.memory.values)
         typed = frozenset(writer.memory.typed if writer.user == scope.state.user else ())
     return collection.recall(scope, data, [origin], values, typed)
+
+
+def seal(scope: Scope, data: bytes, origin: Origin) -> bytes:
+    """Encrypt checked state for a store of the user's. Its key is an item of the run, which
+    outlives the forgetting of a value, and not that of the run."""
+    state = scope.state
+
+    def add_key(tx: Transaction, _: None) -> None:
+        if not tx.one(_HELD, kind=STATE, id=state.key):
+            state.put(tx, STATE, state.key, list(os.urandom(32)))
+
+    while (key := state.get(STATE, state.key)) is None:
+        state.transact(lambda: None, add_key)
+    sealed = Cipher(bytes(key)).seal(dumps(origin) + b"\n" + data, STATE)
+    return state.key.encode() + b":" + sealed
+
+
+def unseal(scope: Scope, blob: bytes) -> tuple[RunState, bytes, Origin]:
+    """The run that sealed it, and what `seal` was given."""
+    head, _, sealed = blob.partition(b":")
+    writer = scope.services.vault.holding(STATE, head.decode()) if head.isalnum() else None
+    key = writer.get(STATE, writer.key) if writer else None
+    opened = Cipher(bytes(key)).open(sealed, STATE) if key else None
+    if writer is None or opened is None:
+        remedy = "This state was changed, is from another store, or its run was forgotten."
+        error = EgressPolicyError("state_unreadable", remedy)
+    elif writer.tenant != scope.state.tenant:
+        error = EgressPolicyError("other_tenant", "This state belongs to another tenant.")
+    else:
+        origin, _, data = opened.partition(b"\n")
+        return writer, data, loads(origin)
+    intake.record_refused_read(scope, STATE, error)
+    raise error
 
 
 def _id(scope: Scope, key: str, shared: bool) -> str:

@@ -74,7 +74,7 @@ class _Guard:
         needs_person = isinstance(error, ApprovalRequired | OutcomeUnknown)
         if on_top or (needs_person and request.method != "GET"):
             self._to_raise.append(error)
-        return None
+        return self._traffic.refusal_page(request.url) if kind == "document" else None
 
     @contextmanager
     def _acting(self) -> Iterator[None]:

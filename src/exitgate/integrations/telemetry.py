@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import pydantic
 
@@ -41,6 +42,7 @@ class Telemetry:
     def __init__(self, gate: Gate) -> None:
         self._services = gate.services
         self._exit = TelemetryExit(gate.services)
+        self._transports: WeakSet[Any] = WeakSet()
 
     def filter(self, record: logging.LogRecord) -> bool:
         """Mask a record in place. One that cannot be cleared keeps its level, name and line."""
@@ -74,9 +76,11 @@ class Telemetry:
 
     def sentry_hooks(self) -> dict[str, Any]:
         """For `sentry_sdk.init(**...)`: logs, metrics and spans each pass a hook of their own."""
+        from sentry_sdk import get_client
         from sentry_sdk.consts import DEFAULT_OPTIONS
 
         def span(span: Any, hint: Any) -> Any:  # on None or an error, Sentry sends the original
+            self._guard_headers(get_client().transport)
             return self.before_send(span) or {"name": "[withheld by exitgate]"}
 
         hooks: dict[str, Any] = {f"before_send{end}": self.before_send for end in _SENTRY_HOOKS}
@@ -107,6 +111,23 @@ class Telemetry:
         record.args = _arguments_in(message, record)
         record.msg = record.msg if record.args else message
 
+    def _guard_headers(self, transport: Any) -> None:
+        """The header of a batch of spans repeats the first span's name, and passes no hook."""
+        if transport is None or transport in self._transports:
+            return
+        self._transports.add(transport)
+        send = transport.capture_envelope
+
+        def capture(envelope: Any) -> None:
+            trace = dict(envelope.headers.get("trace") or {})
+            if name := trace.pop("transaction", None):
+                with suppress(EgressPolicyError):
+                    trace["transaction"] = self._clear(name, "sentry")
+                envelope.headers["trace"] = trace
+            send(envelope)
+
+        transport.capture_envelope = capture
+
     def _attachments(self, attachments: Sequence[Any]) -> list[Any]:
         from sentry_sdk.attachments import Attachment
 
@@ -121,7 +142,7 @@ class Telemetry:
 
 
 def _arguments_in(message: Any, record: logging.LogRecord) -> tuple[Any, ...] | None:
-    """Cut the arguments out of the masked message again: uvicorn's formatter, for one, needs them."""
+    """Cut the arguments out of the masked message again, for formatters such as uvicorn's."""
     if not (record.args and isinstance(record.args, tuple) and isinstance(record.msg, str)):
         return None
     first, *between = _PLACEHOLDER.split(record.msg)

@@ -31,12 +31,14 @@ class Keeping(RunBase):
     @hides_values
     def index(self, texts: Iterable[str], model_policy: str | None = None) -> list[Chunk]:
         """Embed texts, and give each vector the record to store with it."""
+        from exitgate.exits.llm import embed
+
         listed = list(texts)
         if isinstance(texts, str) or not all(isinstance(text, str) for text in listed):
             raise ConfigError("`index` takes a list of texts.")
         if not listed:
             return []
-        embedded = self.embed(listed, model_policy=model_policy)  # type: ignore[attr-defined]
+        embedded = embed(self.scope, listed, model_policy, "embed")
         pairs = zip(embedded, vectors.records(self.scope, listed), strict=True)
         return [Chunk(vector, record) for vector, record in pairs]
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,32 +11,45 @@ if TYPE_CHECKING:
 
 #: Where LangChain, Pydantic AI, the OpenAI Agents SDK and `partial` keep a tool's function.
 _HOLDERS = ("func", "coroutine", "function", "__wrapped__")
+_ADAPTERS = {"langgraph": "langchain", "agents": "openai_agents", "pydantic_ai": "pydantic_ai"}
 
 
-def assert_tools_checked(gate: Gate, tools: Iterable[Any] | Mapping[str, Any]) -> None:
+def assert_tools_checked(gate: Gate, tools: Any) -> None:
     """Fail unless each of these tools is one that the gate guards, and the gate has no other.
 
-    A tool is a function, or a framework's object around one. A name is not enough.
+    A tool is a function, or a framework's object around one. A name is not enough. In
+    place of the tools, pass the agent of a framework that has an adapter.
     """
     __tracebackhide__ = True
-    given = tools.items() if isinstance(tools, Mapping) else ((_name(t), t) for t in tools)
-    unchecked: list[str] = []
-    used: set[str] = set()
-    for name, tool in given:
-        guards = _guards(tool)
-        if all(guard and gate.tools.get(guard.tool.name) is guard for guard in guards):
-            used.update(guard.tool.name for guard in guards)
-        else:
-            unchecked.append(name)
-    problems = [f"{name} does not pass the check: give it @gate.tool" for name in unchecked]
-    missing = sorted(gate.tools.keys() - used - {*unchecked})
+    checked = _of_agent(tools) if _adapter(tools) else _of_list(gate, tools)
+    problems = [f"{name} does not pass the check" for name, passes in checked if not passes]
+    missing = sorted(gate.tools.keys() - {name for name, _ in checked})
     problems += [f"{name} is guarded, but the agent does not have it" for name in missing]
-    if not (problems or used):
+    if not (problems or checked):
         problems.append("there are no tools at all, so this shows nothing")
     if problems:
         raise AssertionError(
             "\n  ".join(["The agent's tools are not the checked tools:", *problems])
         )
+
+
+def _adapter(agent: Any) -> str | None:
+    packages = (shape.__module__.partition(".")[0] for shape in type(agent).__mro__)
+    return next(filter(None, map(_ADAPTERS.get, packages)), None)
+
+
+def _of_agent(agent: Any) -> list[tuple[str, bool]]:
+    return list(import_module(f"exitgate.integrations.{_adapter(agent)}").tools_of(agent).items())
+
+
+def _of_list(gate: Gate, tools: Any) -> list[tuple[str, bool]]:
+    """Each tool's name, and whether it is the very one that this gate guards."""
+    given = tools.items() if isinstance(tools, Mapping) else ((_name(t), t) for t in tools)
+    return [
+        (guard.tool.name, gate.tools.get(guard.tool.name) is guard) if guard else (name, False)
+        for name, tool in given
+        for guard in _guards(tool)
+    ]
 
 
 def _guards(tool: Any) -> list[Any]:

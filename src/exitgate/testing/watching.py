@@ -7,11 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
-from unittest import mock
 
-from exitgate import dispatch
-from exitgate.check import Checked
-from exitgate.exits import telemetry
+from exitgate.check import OBSERVERS, Checked
 
 Listener = Callable[[str, tuple[Any, ...]], None]
 
@@ -30,18 +27,11 @@ def auditing(events: frozenset[str], listener: Listener) -> Iterator[None]:
 
 @contextmanager
 def checks(listener: Callable[[Checked], None]) -> Iterator[None]:
-    def watched(module: Any) -> Any:
-        check = module.check
-
-        def call(*args: Any) -> Checked:
-            checked: Checked = check(*args)
-            listener(checked)
-            return checked
-
-        return mock.patch.object(module, "check", call)
-
-    with watched(dispatch), watched(telemetry):
+    OBSERVERS.append(listener)
+    try:
         yield
+    finally:
+        OBSERVERS.remove(listener)
 
 
 @cache

@@ -1,0 +1,63 @@
+import pytest
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
+
+from exitgate import EgressPolicyError, current_run
+from exitgate.integrations.checkpoints import CheckpointSerializer
+from tests.support import EMAIL, OTHER_PHONE, PHONE, eve, kim
+
+THREAD = {"configurable": {"thread_id": "1"}}
+SIGNATURE = "EqQBCkYIBxgCKkDZq8Lw3Nc7Tb1Yh5Rk9Vd2Xf6+4111111111111111/Zq8Lw3Nc7Tb1Yh5Rk9Vd2Xf6=="
+
+
+def look_up(state):
+    phone = current_run().read(PHONE, source="crm")
+    thought = {"type": "thinking", "thinking": "Falcon merger", "signature": SIGNATURE}
+    return {"messages": [AIMessage([thought, f"Call {phone} or {EMAIL}"])]}
+
+
+def confirm(state):
+    return {"messages": [AIMessage(interrupt({"ask": "Go on?"}))]}
+
+
+@pytest.fixture
+def graph():
+    builder = StateGraph(MessagesState).add_sequence([look_up, confirm]).add_edge(START, "look_up")
+    return builder.compile(checkpointer=InMemorySaver(serde=CheckpointSerializer()))
+
+
+def test_a_graph_resumes_in_a_later_run_with_its_tokens_and_labels(make_gate, graph):
+    gate = make_gate()
+    with gate.run(kim):
+        assert graph.invoke({"messages": ["Hello"]}, THREAD)["__interrupt__"]
+    saver = graph.checkpointer
+    stored = repr([saver.storage, saver.writes, saver.blobs])
+    assert "exitgate" in stored and not any(text in stored for text in ("Falcon", "Call", EMAIL))
+
+    with gate.run(kim) as later:
+        later.read(OTHER_PHONE, source="user")
+        _, found, confirmed = graph.invoke(Command(resume="Yes"), THREAD)["messages"]
+    thought, text = found.content
+    assert (thought["signature"], confirmed.content) == (SIGNATURE, "Yes")
+    assert text == "Call [PHONE-2] or [EMAIL-1]"
+    assert later.answer(text).view(kim) == f"Call {PHONE} or {EMAIL}"
+    assert "TENANT_PRIVATE" in later.labels
+
+
+def test_a_checkpoint_opens_only_in_its_tenant_and_until_its_run_is_forgotten(store, make_gate):
+    gate, serde = make_gate(), CheckpointSerializer()
+    with gate.run(kim, id="a"):
+        saved = serde.dumps_typed({EMAIL: [f"Call {PHONE}", b"Bytes", None, 3]})
+        assert serde.loads_typed(serde.dumps_typed(b"Raw")) == b"Raw"
+    gate.forget(value=PHONE)
+    with gate.run(kim, id="a"):
+        assert serde.loads_typed(saved) == {"[EMAIL-1]": ["Call [PHONE-1]", b"Bytes", None, 3]}
+        with pytest.raises(EgressPolicyError, match="state_unreadable"):
+            serde.loads_typed((saved[0], saved[1][:-1]))
+    with gate.run(eve), pytest.raises(EgressPolicyError, match="other_tenant"):
+        serde.loads_typed(saved)
+    gate.forget(run="a")
+    with gate.run(kim), pytest.raises(EgressPolicyError, match="state_unreadable"):
+        serde.loads_typed(saved)
