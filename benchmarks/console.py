@@ -127,7 +127,7 @@ def measure(stack, entries, stores):
         gate = stack.enter_context(Gate(store=store, home=size))
         fill(gate, template, total)
         paths, started = pages(Office(gate)), time.process_time()
-        assert not follow.catch_up(gate.ledger, blocks=total).problem
+        assert not follow.catch_up(gate.ledger, steps=total).problem
         figures["catch_up_us_an_entry"] = (time.process_time() - started) / total * 1e6
         figures[f"verify_{size}_s"], figures[f"verify_{size}_mb"] = verify(size, store)
         visits.append((gate, paths))

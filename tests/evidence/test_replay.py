@@ -1,9 +1,14 @@
+import inspect
 import json
+import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from exitgate import EgressPolicyError
+from exitgate.evidence.replay import POLICY_REFUSALS
+from exitgate.evidence.wording import REASONS
 from tests.evidence.commands import command
 from tests.evidence.office import ORIGINALS, Office, kim, lee
 
@@ -33,6 +38,14 @@ def test_the_same_policy_decides_every_send_the_same(store, office):
         0,
         {},
     )
+
+
+def test_every_reason_that_a_policy_gives_can_be_replayed_and_put_in_words():
+    given = re.findall(
+        r'yield "(\w+)"(,?)', inspect.getsource(import_module("exitgate.policy.decide"))
+    )
+    assert {reason for reason, refusal in given if refusal} == POLICY_REFUSALS
+    assert {reason for reason, _ in given} <= REASONS.keys()
 
 
 def test_replay_names_the_decisions_that_would_change(office):

@@ -49,7 +49,7 @@ def test_names_stay_text_in_the_page_and_the_diagram(make_gate):
 def test_a_report_on_a_changed_ledger_says_so_and_fails(make_gate):
     gate = make_gate()
     append(gate, [{"bytes": 9}] * 2)
-    execute(gate, "UPDATE ledger SET body = '{}' WHERE seq = 1")
+    execute(gate, "UPDATE ledger SET body = 'torn' WHERE seq = 1")
     command("report", status=1)
     assert "broken: entry 1 was changed" in Path("exitgate-report.html").read_text()
 

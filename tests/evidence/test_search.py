@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from exitgate.errors import ConfigError
-from exitgate.evidence import follow, index, totals
+from exitgate.evidence import alerts, follow, index, totals
 from exitgate.evidence.filters import Filter, scan
 from tests.evidence.commands import command
 from tests.evidence.office import append, eve, execute, kim
@@ -41,15 +41,15 @@ def paged(gate, wanted):
 
 def test_the_index_and_totals_agree_with_the_ledger_itself(store, make_gate):
     gate = make_gate()
-    for start, end in (0, 7), (7, 2047), (2047, 2048), (2048, 2400):
+    for start, end in (0, 7), (7, 4095), (4095, 4096), (4096, 4300):
         append(gate, map(varied, range(start, end)))
-        assert follow.catch_up(gate.ledger, blocks=9) == (end, 0, 0, "")
+        assert follow.catch_up(gate.ledger, steps=9) == (end, 0, 0, "")
     for words in (
         {"decision": "Refused"},
-        {"run": "run-51"},
+        {"run": "run-102"},
         {"text": "run-0"},
         {"vendor": "A.example", "field": "subject", "sink": "file"},
-        {"field": "ticket.body", "since": "2026-01-02T09:00Z", "until": "2026-01-02T12:00"},
+        {"field": "ticket.body", "since": "2026-01-03T19:00Z", "until": "2026-01-03T22:00"},
         {"sink": "api", "until": "2026-01-01"},
     ):
         wanted = Filter.of(tenant="acme", **words)
@@ -57,10 +57,10 @@ def test_the_index_and_totals_agree_with_the_ledger_itself(store, make_gate):
         assert paged(gate, wanted) == expected != []
     assert paged(gate, Filter.of(tenant="acme", since="2030-01-01")) == []
     sent = [
-        e for e in map(varied, range(2400)) if (e["tenant"], e["decision"]) == ("acme", "allowed")
+        e for e in map(varied, range(4300)) if (e["tenant"], e["decision"]) == ("acme", "allowed")
     ]
     with gate.ledger.database.read() as tx:
-        tally = totals.stored(tx, "acme", "2025-12-31", "2026-01-03")
+        tally = totals.stored(tx, "acme", "2025-12-31", "2026-01-04")
     assert tally.total("bytes") == sum(entry["bytes"] for entry in sent)
     assert tally.total("decisions", decision="allowed") == len(sent)
 
@@ -71,7 +71,7 @@ def test_workers_that_follow_at_once_count_each_entry_once(store, make_gate):
     def work(gate):
         for _ in range(15):
             append(gate, [{"bytes": 1, "time": JAN_1}])
-            follow.catch_up(gate.ledger, blocks=3)
+            follow.catch_up(gate.ledger, steps=3)
 
     threads = [threading.Thread(target=work, args=[gate]) for gate in gates]
     for step in threading.Thread.start, threading.Thread.join:
@@ -105,8 +105,17 @@ def test_damage_to_entries_that_were_counted_is_noticed(make_gate, damage, probl
     assert not follow.catch_up(gate.ledger).problem
     execute(gate, damage)
     follow.sweep(gate.ledger)
-    assert follow.catch_up(gate.ledger, blocks=3).problem == problem
+    assert follow.catch_up(gate.ledger, steps=3).problem == problem
     assert len(paged(gate, Filter.of(tenant="acme"))) == 3 - damage.startswith("DELETE")
+
+
+def test_a_forged_entry_cannot_stop_its_own_discovery(make_gate):
+    gate = make_gate()
+    append(gate, [{}] * 3)
+    execute(gate, """UPDATE ledger SET body = '{"bytes": "many"}' WHERE seq = 2""")
+    assert follow.catch_up(gate.ledger) == (3, 0, 0, "entry 2 was changed")
+    with gate.ledger.database.read() as tx:
+        assert [alert.kind for alert in alerts.recent(tx, "acme")] == ["ledger_broken"]
 
 
 def test_ledger_list_says_which_fields_went_to_which_vendor(office):

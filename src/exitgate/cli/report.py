@@ -36,7 +36,7 @@ def report(
         with progress(gate.ledger, "Verifying") as reached:
             checked, problem = gate.ledger.verify(progress=reached)
         with progress(gate.ledger, "Counting") as reached:
-            for entry in scan(gate.ledger, wanted):
+            for entry in scan(gate.ledger, wanted, last=checked):
                 tally.count(entry)
                 reached(entry["seq"])
         period = f"from {when(wanted.since) if since else 'the first entry'}"

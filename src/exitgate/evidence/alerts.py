@@ -87,12 +87,13 @@ def check_outcomes(database: Database) -> None:
     with database.read() as tx:
         for row in tx.all(_UNKNOWN, now=time.time()):
             by_tenant[row.tenant].append(row)
+        told = {tenant: _told_up_to(tx, tenant, "unknown_outcomes") for tenant in by_tenant}
     for tenant, unknown in by_tenant.items():
         newest = max(row.created for row in unknown)
-        if len(unknown) < UNKNOWN_OUTCOMES:
+        if len(unknown) < UNKNOWN_OUTCOMES or newest <= told[tenant]:
             continue
         with database.write() as tx:
-            if _told_up_to(tx, tenant, "unknown_outcomes") < newest:
+            if _told_up_to(tx, tenant, "unknown_outcomes") < newest:  # or another worker did
                 tools = Counter(row.tool for row in unknown)
                 raise_alert(tx, tenant, "unknown_outcomes", tools, up_to=newest)
 

@@ -81,7 +81,8 @@ def _exit(sink: str, flows: Iterable[Mapping[str, Any]]) -> Box:
 def _receiver(flow: Mapping[str, Any]) -> Box:
     if not flow["sends"]:
         return Box(flow["receiver"], ["allowed, not used"], "unused")
-    kinds = ", ".join(flow["originals"])
+    # What a model wrote after seeing originals is PII, though it may hold no value to count.
+    kinds = ", ".join(flow["originals"]) or ("in free text" if flow["highest"] == "PII" else "")
     lines = [
         f"{plural(flow['sends'], 'send')}, {size(flow['bytes'])}",
         f"originals: {kinds}" if kinds else "no originals",

@@ -100,9 +100,11 @@ def _rules(policy: Policy, entry: Entry) -> Iterator[tuple[str, str]]:
     }
     for name, section in sections.items():
         if section is not None:
-            yield name, orjson.dumps(section.model_dump(mode="json", exclude_unset=True)).decode()
+            keys = section.model_dump(mode="json", exclude_unset=True)
+            keys |= {n: [*map(wording.rule, keys[n])] for n in ("allow", "deny") if n in keys}
+            yield name, orjson.dumps(keys).decode()
     if policy.deny and entry.get("reason") == "destination_denied":
-        yield "deny", orjson.dumps(policy.deny).decode()
+        yield "deny", orjson.dumps([*map(wording.rule, policy.deny)]).decode()
 
 
 def _today(vault: Vault, policy: Policy, entry: Entry) -> str:

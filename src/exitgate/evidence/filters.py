@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from json import JSONDecodeError
 
 from exitgate.errors import ConfigError
 from exitgate.labels import Sink
@@ -77,13 +78,20 @@ class Filter:
         return not any(map(found.isdisjoint, self.groups))
 
 
-def scan(ledger: Ledger, wanted: Filter, *, newest_first: bool = False) -> Iterator[Entry]:
+def scan(
+    ledger: Ledger, wanted: Filter, *, newest_first: bool = False, last: int | None = None
+) -> Iterator[Entry]:
     """Matching entries, from the ledger itself: an export must not depend on a derived table."""
     single = (next(iter(group)) for group in wanted.groups if len(group) == 1)
     conditions = [table.c[name] == value for name, value in single if name in _COLUMNS]
     if wanted.timed:
         conditions += [table.c.time >= wanted.since, table.c.time < wanted.until]
-    return filter(wanted.has, ledger.entries(*conditions, newest_first=newest_first))
+    if last is not None:
+        conditions.append(table.c.seq <= last)
+    try:
+        yield from filter(wanted.has, ledger.entries(*conditions, newest_first=newest_first))
+    except JSONDecodeError:
+        raise ConfigError("An entry is damaged. Run: exitgate ledger verify") from None
 
 
 def moment(text: str, *, end: bool = False) -> float:

@@ -11,13 +11,14 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from exitgate.evidence import alerts, index, rows, totals
-from exitgate.evidence.index import BLOCK
 from exitgate.store import documents
 from exitgate.store.database import Query, Transaction
 from exitgate.store.ledger import Ledger, Mark
 from exitgate.store.schema import ledger_blocks, ledger_index
 from exitgate.store.schema import totals as totals_table
 
+#: Entries taken at a time: few, so that requests go on meanwhile, and never across two blocks.
+STEP = index.BLOCK // 4
 #: The pause between two passes over the whole chain.
 SWEEP_EVERY = 3600
 _KIND = "evidence"
@@ -33,9 +34,9 @@ class Chain(NamedTuple):
     problem: str
 
 
-def catch_up(ledger: Ledger, blocks: int = 1) -> Chain:
-    """Take in up to this many blocks of new entries."""
-    for _ in range(blocks):
+def catch_up(ledger: Ledger, steps: int = 1) -> Chain:
+    """Take in up to this many steps of new entries."""
+    for _ in range(steps):
         if not _step(ledger):
             break
     head = ledger.head()
@@ -46,14 +47,15 @@ def catch_up(ledger: Ledger, blocks: int = 1) -> Chain:
 
 
 def sweep(ledger: Ledger) -> None:
-    """Check one more block of old entries, which `catch_up` never looks at again."""
+    """Check one more step of old entries, which `catch_up` never looks at again."""
     with ledger.database.read() as tx:
         place = _place(tx, "sweep")
         if not place["seq"] and time.time() < place.get("ended", 0) + SWEEP_EVERY:
             return
-        found = tx.all(rows.RANGE, first=place["seq"] + 1, last=place["seq"] + BLOCK)
-        goes_on = place["seq"] + BLOCK <= _place(tx, "follow")["seq"]
-    last, problem = _check(ledger, found, Mark(place["seq"], place["link"]))
+        found = tx.all(rows.RANGE, first=place["seq"] + 1, last=place["seq"] + STEP)
+        goes_on = place["seq"] + STEP <= _place(tx, "follow")["seq"]
+    last, faults = _check(ledger, found, Mark(place["seq"], place["link"]))
+    problem = next(iter(faults.values()), "")
     if goes_on and not found:
         problem = f"entry {last.seq + 1} is missing"
     moved = place | last._asdict()
@@ -67,14 +69,16 @@ def _step(ledger: Ledger) -> bool:
     with ledger.database.read() as tx:
         place = _place(tx, "follow")
         seq = place["seq"]
-        found = _rest_of_block(tx, seq)
+        found = _next_rows(tx, seq)
         before = tx.one(rows.RANGE, first=seq, last=seq)
     if seq and (before is None or before.link != place["link"]):
         return _start_again(ledger, place)
     if not found:
         return False
-    last, problem = _check(ledger, found, Mark(seq, place["link"]))
-    entries, times = list(map(rows.entry_of, found)), [row.time for row in found]
+    last, faults = _check(ledger, found, Mark(seq, place["link"]))
+    # A forged body could be made to stop the counting, and with it the alert about the forgery.
+    entries = [rows.entry_of(r._replace(body="{}") if r.seq in faults else r) for r in found]
+    times, problem = [row.time for row in found], next(iter(faults.values()), "")
     days: defaultdict[tuple[str, str], totals.Tally] = defaultdict(totals.Tally)
     for entry in entries:
         days[entry["tenant"], entry["time"][:10]].count(entry)
@@ -90,12 +94,12 @@ def _step(ledger: Ledger) -> bool:
     return True
 
 
-def _rest_of_block(tx: Transaction, seq: int) -> list[Any]:
-    """The entries after `seq`, to the end of the first block that has any."""
+def _next_rows(tx: Transaction, seq: int) -> list[Any]:
+    """The entries after `seq`, to the end of the first step that has any."""
     following = tx.one(rows.NEXT, after=seq)
     if following is None:
         return []
-    return tx.all(rows.RANGE, first=following.seq, last=following.seq | BLOCK - 1)
+    return tx.all(rows.RANGE, first=following.seq, last=following.seq | STEP - 1)
 
 
 def _start_again(ledger: Ledger, place: dict[str, Any]) -> bool:
@@ -108,12 +112,13 @@ def _start_again(ledger: Ledger, place: dict[str, Any]) -> bool:
     return True
 
 
-def _check(ledger: Ledger, found: list[Any], last: Mark) -> tuple[Mark, str]:
-    problem = ""
+def _check(ledger: Ledger, found: list[Any], last: Mark) -> tuple[Mark, dict[int, str]]:
+    faults = {}
     for row in found:
-        problem = problem or ledger.fault(row, last) or ""
+        if fault := ledger.fault(row, last):
+            faults[row.seq] = fault
         last = Mark(row.seq, row.link)
-    return last, problem
+    return last, faults
 
 
 def _place(tx: Transaction, name: str) -> dict[str, Any]:

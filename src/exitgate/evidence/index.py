@@ -11,8 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import islice
-from operator import and_, or_
-from typing import Any
+from operator import or_
 
 import sqlalchemy as sa
 
@@ -22,7 +21,7 @@ from exitgate.store.database import Query, Transaction, having
 from exitgate.store.ledger import Entry
 from exitgate.store.schema import ledger, ledger_blocks, ledger_index
 
-BLOCK = 2048
+BLOCK = 4096
 NEWEST = 2**62
 
 _FIRST, _LAST, _SINCE, _UNTIL = map(rows.hole, ("first", "last", "since", "until"))
@@ -96,23 +95,21 @@ def _blocks(tx: Transaction, wanted: Filter, top: int) -> Iterator[tuple[int, in
         return
     top, window = min(top, newest), 2
     while top >= oldest:
-        span = {"first": max(oldest, top - window + 1), "last": top}
-        found: list[dict[int, int]] = []
+        found = dict.fromkeys(range(max(oldest, top - window + 1), top + 1), -1)
         for keys in reversed(groups):  # the tenant comes first, and narrows least
-            found.append(_any_of(tx, keys, span))
-            if not found[-1]:
-                break
-            span = {"first": min(found[-1]), "last": max(found[-1])}
-        for block in sorted(found[-1], reverse=True):
-            yield block, reduce(and_, (bitmaps.get(block, 0) for bitmaps in found))
+            found = _narrowed(tx, found, keys)
+        yield from sorted(found.items(), reverse=True)
         top, window = top - window, window * 32
 
 
-def _any_of(tx: Transaction, keys: list[int], span: dict[str, Any]) -> dict[int, int]:
-    bitmaps: dict[int, int] = {}
-    for _, block, bits in rows.select(tx, _BITMAPS, keys, **span):
-        bitmaps[block] = bitmaps.get(block, 0) | _unpack(bits)
-    return bitmaps
+def _narrowed(tx: Transaction, found: dict[int, int], keys: list[int]) -> dict[int, int]:
+    """Of the entries found so far, those that have one of these terms."""
+    kept: dict[int, int] = {}
+    if found:
+        for _, block, bits in rows.select(tx, _BITMAPS, keys, first=min(found), last=max(found)):
+            if both := found.get(block, 0) & _unpack(bits):
+                kept[block] = kept.get(block, 0) | both
+    return kept
 
 
 def _in_time(tx: Transaction, wanted: Filter, block: int) -> int:
@@ -133,8 +130,8 @@ def _pack(bits: int) -> bytes:
     """Without the empty bytes at either end: a run's entries lie close together."""
     data = bits.to_bytes(BLOCK // 8, "little").rstrip(b"\0")
     kept = data.lstrip(b"\0")
-    return bytes([len(data) - len(kept)]) + kept
+    return (len(data) - len(kept)).to_bytes(2) + kept
 
 
 def _unpack(packed: bytes) -> int:
-    return int.from_bytes(packed[1:], "little") << packed[0] * 8
+    return int.from_bytes(packed[2:], "little") << int.from_bytes(packed[:2]) * 8

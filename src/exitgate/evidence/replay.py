@@ -21,7 +21,7 @@ from exitgate.store.schema import runs
 from exitgate.vault import Vault
 
 #: The refusals that `decide` makes. Any other came from the content, a budget or an earlier send.
-_POLICY_REFUSALS = frozenset({
+POLICY_REFUSALS = frozenset({
     "not_shared", "secret_in_arguments", "derived_from_originals", "label_denied",
     "unknown_model_policy", "provider_not_allowed", "sensitivity_not_allowed",
     "destination_denied", "tool_not_listed", "no_destination_rule", "no_destination",
@@ -95,7 +95,7 @@ class Replayer:
     def _facts(self, entry: Entry) -> Facts:
         if "sensitivity" not in entry:
             raise NotReplayable("a read, a batch of telemetry or another record with no decision")
-        if entry["decision"] == "refused" and entry["reason"] not in _POLICY_REFUSALS:
+        if entry["decision"] == "refused" and entry["reason"] not in POLICY_REFUSALS:
             raise NotReplayable(f"refused before or after the policy's rules ({entry['reason']})")
         if entry["sink"] == Sink.MODEL and "model_policy" not in entry:
             raise NotReplayable("it named a model policy that did not exist")

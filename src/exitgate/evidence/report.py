@@ -10,10 +10,9 @@ from typing import Any
 
 from markupsafe import Markup
 
-from exitgate.evidence import diagram, pages
+from exitgate.evidence import diagram, pages, wording
 from exitgate.evidence.totals import BY_PEOPLE, Tally
 from exitgate.labels import Sensitivity, Sink
-from exitgate.policy.destinations import pattern
 from exitgate.policy.model import Policy, ToolRule
 
 Row = dict[str, Any]
@@ -46,8 +45,9 @@ def facts(policy: Policy, tally: Tally, **about: Any) -> Row:
     }
 
 
-def page(report: Row) -> str:
-    return _templates().get_template("report.html").render(report, svg=Markup(svg(report)))
+def page(report: Row, back: str = "") -> str:
+    template = _templates().get_template("report.html")
+    return template.render(report, svg=Markup(svg(report)), back=back)
 
 
 def svg(report: Row) -> str:
@@ -94,7 +94,7 @@ def _sources(policy: Policy, tally: Tally) -> list[Row]:
 def _flows(policy: Policy, tally: Tally) -> list[Row]:
     """Each receiver at each exit, busiest first, then those that the policy allows in vain."""
     details: defaultdict[tuple[str, ...], Row] = defaultdict(lambda: defaultdict(dict))
-    for measure in "originals", "labels", "fields":
+    for measure in "sends", "originals", "labels", "fields":
         for (sink, receiver, *rest), number in sorted(tally.counts[measure].items()):
             details[sink, receiver][measure][tuple(rest) if rest[1:] else rest[0]] = number
     sends = tally.by("sends", "sink", "receiver")
@@ -109,7 +109,6 @@ def _flow(tally: Tally, key: tuple[str, str], sends: int, details: Row) -> Row:
     fields = [
         {"name": at, "sensitivity": s, "sends": n} for (at, s), n in details["fields"].items()
     ]
-    levels = {field["sensitivity"] for field in fields}
     return {
         "sink": key[0],
         "order": _ORDER.index(key[0]),
@@ -119,7 +118,9 @@ def _flow(tally: Tally, key: tuple[str, str], sends: int, details: Row) -> Row:
         "originals": details["originals"],
         "labels": list(details["labels"]),
         "fields": fields,
-        "highest": next((level for level in reversed(Sensitivity) if level in levels), None),
+        "highest": next(
+            (level for level in reversed(Sensitivity) if level in details["sends"]), None
+        ),
     }
 
 
@@ -145,13 +146,5 @@ def _tools(policy: Policy) -> Iterator[Row]:
     for name, connector in policy.connectors.items():
         rules |= {f"{name}.{tool}": rule for tool, rule in connector.tools.items()}
     for name, rule in rules.items():
-        allowed = list(dict.fromkeys(map(_without_mailbox, rule.allow)))
+        allowed = list(dict.fromkeys(map(wording.rule, rule.allow)))
         yield {"name": name, "allow": allowed, "approval": rule.approval, "purpose": rule.purpose}
-
-
-def _without_mailbox(rule: str) -> str:
-    """The report goes to people outside, and evidence holds no recipient's address."""
-    found = pattern(rule) if rule != "*" else None
-    if found and found.kind == "mail" and found.name != "*":
-        return f"a named mailbox at {found.host}"
-    return "a number" if found and not found.host and sum(map(str.isdigit, rule)) > 6 else rule

@@ -30,7 +30,7 @@ MEASURES = {
     "sources": ("source", "sink"),
     "routes": ("route", "provider", "model"),
     "policies": ("version",),
-    "sends": ("sink", "receiver"),
+    "sends": ("sink", "receiver", "sensitivity"),
     "received": ("sink", "receiver"),
     "originals": ("sink", "receiver", "kind"),
     "fields": ("sink", "receiver", "field", "sensitivity"),
@@ -89,7 +89,7 @@ class Tally:
         if run := entry.get("budget", {}).get("run"):
             self.add("run_peak", run["after"].items())
         for receiver in receivers(entry):
-            counts["sends"][sink, receiver] += 1
+            counts["sends"][sink, receiver, entry.get("sensitivity", "")] += 1
             counts["received"][sink, receiver] += size
             for kind, number in entry.get("restored", {}).items():
                 counts["originals"][sink, receiver, kind] += number

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from exitgate.policy.destinations import pattern
+
 REASONS = {
     "policy_match": "The policy allows it.",
     "approved": "A person approved it.",
@@ -40,6 +42,14 @@ REASONS = {
 
 def reason(code: str) -> str:
     return REASONS.get(code) or (code and f"{code.replace('_', ' ').capitalize()}.")
+
+
+def rule(text: str) -> str:
+    """A destination rule for readers outside: evidence holds no recipient's address."""
+    found = pattern(text)
+    if found.kind == "mail" and found.name != "*":
+        return f"a named mailbox at {found.host}"
+    return "a number" if not found.host and sum(map(str.isdigit, text)) > 6 else text
 
 
 def plural(number: int, noun: str) -> str:

@@ -9,7 +9,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from exitgate.errors import ExitgateError
-from exitgate.evidence import alerts, follow, index
+from exitgate.evidence import alerts, follow
 from exitgate.store.ledger import timestamp
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ async def tick(gate: Gate) -> bool:
 
 
 def _look(gate: Gate) -> tuple[bool, list[alerts.Alert]]:
-    behind = follow.catch_up(gate.ledger).behind > index.BLOCK
+    behind = follow.catch_up(gate.ledger, steps=2).behind > follow.STEP
     if not behind:
         follow.sweep(gate.ledger)
         alerts.check_outcomes(gate.ledger.database)
@@ -54,7 +54,9 @@ async def _announce(gate: Gate, alert: alerts.Alert) -> None:
     line = f"exitgate{alert.tenant and f' ({alert.tenant})'}: {alert.text}"
     if not alert.tries:
         log.warning("%s %r", line, alert.subjects)
-    url = os.environ.get(gate.policy.alerts.webhook_env or "")
+    variable = gate.policy.alerts.webhook_env
+    if not (url := os.environ.get(variable or "")) and variable:
+        log.error("The alert webhook is not called, since %s is not set.", variable)
     message = {
         "text": html.escape(line, quote=False),  # chat services read <...> as a link or mention
         "kind": alert.kind,

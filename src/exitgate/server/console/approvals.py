@@ -86,7 +86,7 @@ def resolve(call: Call) -> Done:
 def _summary(call: Call, tx: Transaction, held: Approval) -> Data:
     """What any approver may know of it: the ledger's facts, which hold no value."""
     entry = call.gate.ledger.entry(tx, operations.require(tx, held.id, held.tenant).entry)
-    names = "id", "state", "tool", "reason", "user", "run", "decided_by"
+    names = "id", "state", "tool", "reason", "run", "decided_by"
     return {name: getattr(held, name) for name in names} | {
         "requester": held.user,
         "why": wording.reason(held.reason),

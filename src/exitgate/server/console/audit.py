@@ -104,7 +104,7 @@ def report(call: Call) -> Data | Response:
     facts = evidence.facts(call.gate.policy, tally, **about, checkpoint="")
     if call.wants_json:
         return facts
-    page = evidence.page(facts)
+    page = evidence.page(facts, back="/console")
     style = page.partition("<style>")[2].partition("</style>")[0]
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     allowed = f"default-src 'none'; style-src 'sha256-{digest}'; frame-ancestors 'none'"
@@ -113,7 +113,7 @@ def report(call: Call) -> Data | Response:
 
 def _chain(call: Call) -> Data:
     """Also brings the totals up to date, but for a backlog, which the server works off."""
-    chain = follow.catch_up(call.gate.ledger, blocks=2)
+    chain = follow.catch_up(call.gate.ledger, steps=4)
     return chain._asdict() | {"swept": timestamp(chain.swept) if chain.swept else None}
 
 

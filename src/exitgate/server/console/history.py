@@ -165,7 +165,7 @@ def _scope(call: Call) -> Scope:
 
 
 def _entries(call: Call, scope: Scope, most: int, **more: str) -> list[Entry]:
-    follow.catch_up(call.gate.ledger)
+    follow.catch_up(call.gate.ledger, steps=4)
     state = scope.state
     wanted = Filter.of(tenant=state.tenant, owner=state.user, run=state.id, **more)
     with call.gate.ledger.database.read() as tx:

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from starlette import routing
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
@@ -87,9 +87,12 @@ class Console:
             return
         request = Request(scope, receive)
         body = b""
-        async for chunk in request.stream():
-            if len(body := body + chunk) > MAX_BODY:
-                break
+        try:
+            async for chunk in request.stream():
+                if len(body := body + chunk) > MAX_BODY:
+                    break
+        except ClientDisconnect:
+            return
         response = await run_in_threadpool(self._respond, request, body)
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)

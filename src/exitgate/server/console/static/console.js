@@ -52,8 +52,10 @@ async function refreshInbox() {
   const inbox = document.getElementById("live");
   if (!inbox) return;
   const html = await (await fetch(location.pathname)).text();
+  const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("live");
+  if (!fresh) throw new Error("The inbox did not load.");
   const focused = document.activeElement.id;
-  inbox.replaceWith(new DOMParser().parseFromString(html, "text/html").getElementById("live"));
+  inbox.replaceWith(fresh);
   document.getElementById(focused)?.focus();
   localTimes();
 }
