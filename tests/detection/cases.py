@@ -31,6 +31,13 @@ FORMATS = [
     "DOB: «DATE_OF_BIRTH:03/04/1984», 생년월일: «DATE_OF_BIRTH:1984년 3월 4일»",
     '"note": "first line\\n«PHONE:202-555-0143»\\n«EMAIL:a.b@example.com»"',
 ]
+TABLES = [
+    "Rows:\nlast name,phone,ssn,sku\n«PERSON:Zyx»,«PHONE:2025550143»,«NATIONAL_ID:536228145»,5550143\n"
+    '"«PERSON:Price»",«PHONE:2025550188»,,5550188\nThat is all, 5550143',
+    "Rows:\n| Item | Account Number | DOB |\n|---|---|---|\n"
+    "| Desk Lamp | «ACCOUNT:87352916» | «DATE_OF_BIRTH:1984-03-04» |\n",
+    "Form:\n| First Name | «PERSON:Kayla» |\n| Date of Birth | «DATE_OF_BIRTH:1979-11-02» |\n",
+]
 UNUSUAL_CHARACTERS = [
     "«PHONE:２０２－５５５－０１４３»です",
     "«PHONE:202\u2011555\u20130143» and «CARD:4111\xa01111\u202f1111\u20091111»",
@@ -56,6 +63,10 @@ SECRETS = [
     f"GET /v1?api_key=«SECRET:{RANDOM}»&page=2",
     f"export AWS_SECRET_ACCESS_KEY=«SECRET:{RANDOM}/+aB»",
     "Your temporary password for the portal is «SECRET:Ocean#Wave25». Keep it safe.",
+    f"git clone https://«SECRET:{RANDOM}»@example.com/shop",
+    "curl -u admin:«SECRET:hunter22» localhost; PGPASSWORD=«SECRET:fernotter» psql",
+    "password: «SECRET:Tom&Jerry'sü1»",
+    r"""{"password": "«SECRET:fern\"otter»", "body": "{\"secret\": \"«SECRET:f3rn0tter»\"}"}""",
     "my password is «SECRET:hunter2»",
     "mysql --password=«SECRET:fern0tter» shop",
     "<password>«SECRET:fern0tter»</password>",
@@ -68,6 +79,7 @@ PEOPLE = [
     "Contact «PERSON:Maria Kovacs» Monday",
     "can you ask «PERSON:naomi kowalski» about it",
     "Full name: «PERSON:Hope Street»\nCity: Paris",
+    "«PERSON:Jane Doe» Software Engineer met «PERSON:Kim Min-jun» and Mr. «PERSON:Green».",
     "Passenger «PERSON:JOHN SMITH» boarded.",
     '{"name": "«PERSON:Anya Kovacs»", "items": [{"name": "Desk Lamp"}]}',
     "«PERSON:김민준» 고객님과 «PERSON:박서연»이 방문했고, 담당자: «PERSON:이하늘»",
@@ -97,8 +109,11 @@ CLEAN = [
     "We flew from San Francisco to Paris in May with Delta Air Lines. Will you mark the date?",
     "Morgan Stanley Capital Group bought a Ford Focus, an Apple Watch and a Bluetooth Speaker.",
     "Jenkins deploys Kafka and Redis to Google Cloud. Thomas Jefferson University agreed.",
+    "B",
+    "PWD=/home/app, LibreOffice/7.4.7.2, a 500 GB Hard Drive, 2 Test Run; Wells Fargo, Madison, WI",
+    '{"city": "Florence", "brand": "Calvin Klein"}',
     "It is a 5 minute drive, and 3 more ways to go. See Chapter 12, Windows 11 and Table 4.",
     "정보를 이용해 주문한 상품은 서울에서 배송으로 3일이 걸립니다. 이상은 없습니다.",
     "password: [SECRET-1], phone: [PHONE-1.2] or [PHONE-C1], Dear [PERSON-1], card [CARD-123456789]",
 ]
-ALL = FORMATS + UNUSUAL_CHARACTERS + SECRETS + PEOPLE + CLEAN
+ALL = FORMATS + TABLES + UNUSUAL_CHARACTERS + SECRETS + PEOPLE + CLEAN

@@ -58,7 +58,8 @@ def test_a_cell_is_what_its_header_says(cue, case):
         ("token_count", "123456789012"),
         ("next_page_token", "Zq8Lm2Xv9Tb4Nc7H"),
         ("order_id", "4111111111111111"),
-        ("address.city", "Paris"),
+        ("address.city", "Charlotte"),
+        ("Product Name", "Maria Biscuits"),
         ("mac_address", "00:1a:2b:3c:4d:5e"),
         ("password.type", "string"),
         ("password", "********"),
@@ -84,3 +85,9 @@ def test_a_name_field_is_left_when_guessing_is_off():
 def test_the_same_text_is_read_by_each_of_its_headers():
     spans = DETECTOR.find_many(["5550143"] * 3, ["sku", "phone", "account number"])
     assert {index: span.kind for index, [span] in spans.items()} == {1: "PHONE", 2: "ACCOUNT"}
+
+
+def test_strange_words_under_name_are_people_only_among_people():
+    people, things = ["Anya Kovacs", "Zyx", "田中太郎"], ["Desk Lamp", "Zyx", "田中太郎"]
+    assert list(DETECTOR.find_many(people, ["name"] * 3)) == [0, 1, 2]
+    assert DETECTOR.find_many(things, ["name"] * 3) == {}

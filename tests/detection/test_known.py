@@ -103,3 +103,10 @@ def test_a_secret_is_never_left_inside_a_value_that_could_be_restored():
 def test_spellings_of_one_value_share_an_identity(kind, spellings, other):
     [identity] = {DETECTOR.identity(kind, spelling) for spelling in spellings}
     assert DETECTOR.identity(kind, other) != identity
+
+
+def test_a_known_surname_does_not_hide_a_colour_or_a_column():
+    known = KnownValues(DETECTOR)
+    known.add_many([("PERSON", "Brown"), ("PERSON", "Mark Price"), ("SECRET", "test")])
+    texts, cues = ["Brown", "Brown", "Price", "a test"], ["seen", "colour", "", ""]
+    assert list(DETECTOR.find_many(texts, cues, known=known)) == [0]

@@ -32,10 +32,11 @@ def test_a_stream_cut_anywhere_is_masked_as_the_whole(size):
         (PROSE * 9, 32),
         ("주문하신 상품은 내일 도착합니다. 조금만 더 기다려 주세요. " * 20, 48),
         ("| 12 | 3.5 | OK |\n" * 90, 260),
+        ("| Name | Phone |\n|---|---|\n" + "| [PERSON-1] | [PHONE-1] |\n" * 60, 260),
         ("这是一个很普通的句子，没有任何个人信息。" * 40, 48),
         ("x" * 30 + '{"a":1,"b":[2,3]},' * 90, 400),
     ],
-    ids=["english", "korean", "table", "chinese", "json"],
+    ids=["english", "korean", "table", "masked table", "chinese", "json"],
 )
 def test_a_stream_is_not_held_back_for_long(text, most):
     assert streamed(text, 5)[1] <= most

@@ -20,6 +20,9 @@ _ENDINGS = (
     "strasse stra_e str gasse weg platz allee damm straat laan plein gracht gatan v_gen gata "
     "gade vej veien vegen vei katu tie kuja polku utca braut _u"
 )
+#: After an ordinary word, these need a unit or a town to be a street: "2 Test Run".
+_VAGUE = lexicon.words("run point pass path close row green fields route walk park loop landing")
+_NO_STREETS = ("Supreme Court", "High Court", "District Court", "Hard Drive", "Flash Drive")
 _ALSO_ENGLISH = ("via", "plaza", "avenue", "boulevard", "av")
 
 _NUMBER = r"\d{1,6}(?:-?[A-Za-z]|[-/]\d{1,4}| 1/2)?"
@@ -32,6 +35,8 @@ _FIRST_NUMBER = (
 _NUMBER_END = r"(?![\w%]|[.,:]\d)"
 _HOUSE = re.compile(rf"{_FIRST_NUMBER},? ((?:{_NAME} ){{0,5}})(?:(?<=[^\d] )\d{{1,5}}\.? )?$")
 _NUMBERS_BEFORE = re.compile(rf"{_FIRST_NUMBER},? $")
+_FLAT_BEFORE = re.compile(r"(?:Flat|Apt\.?|Apartment|Unit|Suite) \w{1,5}, $")
+_ROUTE_NUMBER = re.compile(r" \d{1,3}(?=[,;\n]|\. |\.?$)")
 _NUMBER_AFTER = re.compile(rf"\.?,? {_NUMBER}{_NUMBER_END}")
 _NAME_BEFORE = re.compile(
     rf"(?<![\w'’-])(?:(?:{_CAPITALISED}\.? ){{0,2}}{_CAPITALISED} ?|[^\W\d_]{{3,30}})$"
@@ -72,7 +77,7 @@ def _with_numbers(text: str, start: int) -> int:
 def _street(text: str, start: int, end: int) -> Found | None:
     """221B Baker Street"""
     house = _HOUSE.search(text, max(0, start - 64), start)
-    if not house:
+    if not house or text.endswith(_NO_STREETS, 0, end):
         return None
     way, name = text[start:end], house[1].split()
     if not (name or way.lower() == "broadway") or not STOP.isdisjoint(house[1].lower().split()):
@@ -83,7 +88,11 @@ def _street(text: str, start: int, end: int) -> Found | None:
         return None  # a sentence ends in between
     if way.islower() and way not in STREETS and all(map(lexicon.is_word, name)):
         return None  # "3 Point plan"
-    return _address(text, house.start(), end)
+    flat = _FLAT_BEFORE.search(text, max(0, house.start() - 20), house.start())
+    route = _ROUTE_NUMBER.match(text, end)
+    span = _address(text, (flat or house).start(), route.end() if route else end)
+    vague = way.lower() in _VAGUE
+    return None if vague and span[1] == end and all(map(lexicon.is_word, name[-1:])) else span
 
 
 def _leading(text: str, start: int, end: int) -> Found | None:
@@ -124,7 +133,9 @@ def numbered(text: str, start: int, end: int) -> Found | None:
     if first < start and "," not in text[first:start]:
         likely = bool(sorts - lexicon.WORDS) and STOP.isdisjoint(map(str.lower, run))
     else:
-        likely = lexicon.UNKNOWN in sorts and text.endswith(_TO_A_PLACE, 0, start)
+        likely = lexicon.UNKNOWN in sorts and f" {text[max(0, start - 4) : start]}".replace(
+            "\0", " "
+        ).endswith(_TO_A_PLACE)
     span = _address(text, first, number.end()) if likely else None
     return span if span and (span[1] > number.end() or LINE_END.match(text, span[1])) else None
 

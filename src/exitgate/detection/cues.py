@@ -10,6 +10,9 @@ from exitgate.detection.folding import fold
 #: Cues that do not settle the matter: the value has to look the part too.
 NAME, TOKEN, KEY, COOKIE = "name?", "token?", "key?", "cookie?"
 
+#: A cue under which a word that could be a name is not one.
+THING = "thing"
+
 _PEOPLE = (
     "customer|client|patient|contact|employee|person|member|owner|holder|guest|passenger|student"
     "|applicant|candidate|recipient|sender|author|manager|buyer|beneficiary|payee|payer|driver"
@@ -60,10 +63,11 @@ _CUES = {
 #: `#` stands for "number", which some cues need and the others may have.
 _MEANING = [(kind, f"(?:{cue})(?: ?#)?$") for kind, cue in _CUES.items()]
 _THINGS = re.compile(
-    r"(?:product|item|file|company|business|org\w*|brand|model|table|column|project|repo\w*|class"
-    r"|package|app|host|domain|bank|store|plan|team|city|country|tool|function) (?:\w+ ?)?name$"
-    r"|(?:상품|제품|파일|회사|품목) ?이름$"
+    r"\b(?:product|item|company|business|organi[sz]ation|org|brand|model|bank|store|plan|city|town"
+    r"|state|province|county|country|region|colou?r|month|category|manufacturer|application|app"
+    r"|airport|tool|function|package|font|time ?zone)(?: ?name)?$|(?:상품|제품|회사|품목|도시|지역) ?(?:명|이름)?$"
 )
+_NAMED_THINGS = re.compile(r"(?:file|table|column|project|repo\w*|class|host|domain|team)s? name$")
 _HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NOISE = re.compile(r"[\W\d_]+")
 _ASIDE = re.compile(r"\([^)]*\)")
@@ -89,10 +93,10 @@ def _meaning(cue: str) -> str:
     words = _NOISE.sub(" ", _HUMPS.sub(" ", cue.replace("#", " no "))).lower().strip()
     words = _NUMBER.sub(" #", _TAIL.sub("", words))
     if _THINGS.search(words):
-        return ""
+        return THING
     for spelling in (words, words.removesuffix("s")):
         for kind, pattern in _meanings():
             if pattern.search(spelling):
                 return "" if kind in ("PERSON", NAME) and words.endswith("#") else kind
     # Under a parent that says nothing, the key speaks for itself.
-    return NAME if cue.lower().endswith(".name") else ""
+    return NAME if cue.lower().endswith(".name") and not _NAMED_THINGS.search(words) else ""

@@ -10,7 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, compress, count
 
 from exitgate import tokens
-from exitgate.detection import cues, labelled, phones, streams
+from exitgate.detection import labelled, phones, streams
+from exitgate.detection.columns import names_among_names
+from exitgate.detection.cues import NAME, THING, meaning
 from exitgate.detection.custom import Patterns, Plugin, run_plugins
 from exitgate.detection.folding import WALL, fold, unescape
 from exitgate.detection.known import KnownValues, Phrases
@@ -24,6 +26,7 @@ from exitgate.errors import ConfigError
 BUILT_IN = tokens.KINDS - {tokens.LITERAL}
 _CODES = frozenset({"CARD", "IBAN", "ACCOUNT", "NATIONAL_ID"})
 _SEPARATORS = re.compile(r"^[A-Z]*[가-힣]+|[\W_]+")  # and the bank before a Korean account
+_LETTERS = re.compile("(?<![a-z])(?!ext)[a-z]{3}", re.I)  # 1-800-555-HELP
 _BATCH = 4096  # texts read in one pass
 _span = functools.partial(tuple.__new__, Span)
 
@@ -88,7 +91,12 @@ class Detector:
             raise ValueError("Every text needs a cue, if only an empty one.")
         meanings = {cue: self._meaning(cue, guess) for cue in set(cues)}
         unread = list(texts)
-        results, cells = self._read_cells(unread, list(map(meanings.__getitem__, cues)), known)
+        by_cell = list(map(meanings.__getitem__, cues))
+        results, cells = self._read_cells(unread, by_cell, known)
+        if NAME in meanings.values() and len(texts) > 1:
+            doubtful = list(compress(count(), map(NAME.__eq__, by_cell)))
+            for index in names_among_names(texts, cues, doubtful, cells):
+                cells[index] = self._under_cue(texts[index], "PERSON")
         found = self._scan_each(list(dict.fromkeys(unread)), guess, known)
         for index in {*compress(count(), map(found.__contains__, unread)), *cells}:
             text, spans = texts[index], found.get(unread[index], [])
@@ -96,6 +104,8 @@ class Detector:
                 spans = _with_cell(spans, cells[index])
             elif spans[0][2] == "CARD" and text.isdigit() and is_reference(cues[index]):
                 continue  # an id that passes the check digit by chance
+            elif cues[index] and meaning(cues[index]) == THING:
+                spans = self._under_thing(text, spans, known)
             if finished := self._finish(text, spans):
                 results[index] = finished
         return dict(sorted(results.items())) if len(results) > 1 and (found or cells) else results
@@ -111,7 +121,7 @@ class Detector:
             value = unicodedata.normalize("NFKC", fold(value)[0])
         if kind == "PHONE":
             number = phones.canonical(value, self.regions)
-            if len(number) > 6 and not re.search("[A-Za-z]{4}", value.replace("extension", "")):
+            if len(number) > 6 and not _LETTERS.search(value):
                 return number
         if kind in _CODES:
             return _SEPARATORS.sub("", value).casefold() or value
@@ -126,13 +136,22 @@ class Detector:
             # Nothing is known about what users' own detectors look at.
             len(text) - streams.REACH if self._patterns or self._plugins else len(text),
         )
-        find = functools.partial(self.find, known=known)
-        return streams.safe_cut(text, limit, find, rules_for(self.regions, self._guesses).first_cue)
+        rules = rules_for(self.regions, self._guesses)
+        if "\n" in text and streams.MAY_BE_A_ROW.search(text):
+            limit = min(limit, rules.open_table(without_tokens(text, self._token_kinds)))
+        return streams.safe_cut(
+            text, limit, functools.partial(self.find, known=known), rules.first_cue
+        )
 
     def _meaning(self, cue: str, guess: bool) -> str:
-        meaning = cues.meaning(cue)
-        kind = labelled.kind_of(meaning)
-        return meaning if kind in self._kinds and (guess or kind not in GUESSED) else ""
+        kind = labelled.kind_of(meaning(cue))
+        return meaning(cue) if kind in self._kinds and (guess or kind not in GUESSED) else ""
+
+    def _under_thing(self, text: str, found: list[Found], known: KnownValues | None) -> list[Found]:
+        """Under "city" or "brand", only a known full name is a person."""
+        people = known.find(text) if known and " " in text else []
+        full = {span for span in people if not text[span.start : span.end].isalpha()}
+        return [span for span in found if span[2] != "PERSON" or span in full]
 
     def _read_cells(
         self, unread: list[str], meanings: list[str], known: KnownValues | None
@@ -143,24 +162,29 @@ class Detector:
         cued = list(compress(count(), meanings))
         exact = labelled.EXACT if cued and self._may_settle(unread, cued, known) else {}
         for index in cued:
-            text, meaning = unread[index], meanings[index]
-            if meaning in exact and exact[meaning](text):
-                settled[index] = [_span((0, len(text), meaning))]
+            text, kind = unread[index], meanings[index]
+            if (
+                kind in exact
+                and exact[kind](text)
+                and not (self._never and self._is_spared(kind, text))
+            ):
+                settled[index] = [_span((0, len(text), kind))]
                 unread[index] = ""
-            elif text and (spans := self._under_cue(text, meaning)):
+            elif text and (spans := self._under_cue(text, kind)):
                 cells[index] = spans
         return settled, cells
 
     def _may_settle(self, texts: list[str], cued: list[int], known: KnownValues | None) -> bool:
-        if self._never or self._patterns or self._plugins:
+        if self._patterns or self._plugins:
             return False
         found: list[Found] = []
         self._scan_secrets(WALL.join(map(texts.__getitem__, cued)), known, found)
         return not found
 
-    def _under_cue(self, text: str, meaning: str) -> list[Found]:
-        plain, offsets = fold(without_tokens(text, self._token_kinds))
-        found = labelled.under_cue(plain, meaning)
+    def _under_cue(self, text: str, kind: str) -> list[Found]:
+        plain = without_tokens(text, self._token_kinds) if tokens.may_hold_token(text) else text
+        plain, offsets = fold(plain)
+        found = labelled.under_cue(plain, kind)
         return [offsets.restore(span) for span in found] if offsets else found
 
     def _scan_each(
@@ -226,11 +250,14 @@ class Detector:
                 self._patterns.scan(text, own)
         return own + found + run_plugins(self._plugins, text)
 
+    def _is_spared(self, kind: str, value: str) -> bool:
+        return (kind, self.identity(kind, value)) in self._never or (
+            kind not in self._token_kinds and self._is_spared(tokens.LITERAL, value)
+        )
+
     def _finish(self, text: str, found: list[Found]) -> list[Span]:
         if self._never:
-            spared = [
-                s for s in found if (s[2], self.identity(s[2], text[s[0] : s[1]])) in self._never
-            ]
+            spared = [span for span in found if self._is_spared(span[2], text[span[0] : span[1]])]
             found = _without(found, spared)
         found = resolve(text, found)
         if tokens.may_hold_token(text) and (holes := token_spans(text, self._token_kinds)):
@@ -240,11 +267,9 @@ class Detector:
 
 def _with_cell(found: list[Found], by_cue: list[Found]) -> list[Found]:
     """A cue names the kind, unless it is a guess and the cell is plainly something else."""
-    return (
-        [*found, *by_cue]
-        if by_cue[0][2] in GUESSED and all(s[2] not in GUESSED for s in found)
-        else [*by_cue, *found]
-    )
+    if by_cue and by_cue[0][2] in GUESSED and all(span[2] not in GUESSED for span in found):
+        return [*found, *by_cue]
+    return [*by_cue, *found]
 
 
 def _without(found: list[Found], spared: list[Found]) -> list[Found]:

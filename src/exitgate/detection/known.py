@@ -42,6 +42,8 @@ _SHORT_FORMS = {
     "court": "ct", "place": "pl", "suite": "ste", "apartment": "apt",
 }  # fmt: skip
 _OTHER_FORM = _SHORT_FORMS | {short: full for full, short in _SHORT_FORMS.items()}
+#: A part of a name that is also a word stays a word: "Mark Price" does not hide every price.
+_NOT_ALONE = (*lexicon.WORDS, lexicon.OTHER)
 _WIDEST_GAP = 4
 
 
@@ -60,6 +62,7 @@ class Phrases:
 
     def __init__(self) -> None:
         self._kinds: dict[str, str] = {}
+        self._longest = 1
         #: For a first word, a bit for each length in words that a value has.
         self.lengths: dict[str, int] = {}
 
@@ -68,7 +71,8 @@ class Phrases:
 
     def add_words(self, kind: str, words: list[str]) -> None:
         if words:
-            self._kinds.setdefault(" ".join(words), kind)
+            self._kinds.setdefault(key := " ".join(words), kind)
+            self._longest = max(self._longest, len(key) + _WIDEST_GAP * len(words))
             self.lengths[words[0]] = self.lengths.get(words[0], 0) | 1 << len(words)
 
     def matches(self, text: str) -> Iterator[Found]:
@@ -91,10 +95,11 @@ class Phrases:
 
     def unfinished_from(self, text: str) -> int:
         """Where the last words of `text` may be the first of a longer value."""
-        words = _words(text)
+        tail = text[-self._longest :]
+        words = _words(tail)
         for first in compress(count(), map(self.lengths.__contains__, words)):
             if self.lengths[words[first]] >> len(words) - first:
-                return _starts(text)[first]
+                return len(text) - len(tail) + _starts(tail)[first]
         return len(text)
 
 
@@ -158,7 +163,9 @@ class KnownValues:
         waiting, self._waiting = self._waiting, []
         for kind, value in waiting:
             if kind == "SECRET":
-                self.secrets.add([] if is_placeholder(value) else [value])
+                # A password such as "test" would make a secret of the word wherever it stands.
+                word = len(value) < 8 and value.islower() and lexicon.is_word(value)
+                self.secrets.add([] if word or is_placeholder(value) else [value])
                 continue
             value = fold(value)[0]
             if _NUMERIC.fullmatch(value):
@@ -203,7 +210,7 @@ class KnownValues:
             add("PERSON", [*words[1:], words[0]])
             add("PERSON", [words[0], words[-1]])
             for part in (words[0], words[-1]):
-                if len(part) > 2 and lexicon.sort_of(part) not in (lexicon.WORD, lexicon.OTHER):
+                if len(part) > 2 and lexicon.sort_of(part) not in _NOT_ALONE:
                     add("PERSON", [part])
 
     def _scan_number(self, text: str, match: re.Match[str], found: list[Found]) -> None:

@@ -70,7 +70,7 @@ def _name_size(text: str, match: re.Match[str]) -> int:
         bare, end = len(word) == size, match.end()
         if ending["title"] or (bare and _TITLE_AFTER.match(text, end)):
             weight += _TITLED
-        elif bare and text[end : end + 1] in "\0\r\n)":
+        elif (bare and text[end : end + 1] in "\0\r\n)") or word.endswith("입니다"):
             weight += _ENDS_A_LINE
         if role := _ROLE_BEFORE.search(text, max(0, match.start() - 10), match.start()):
             weight += _LABELLED if role["label"] else _AFTER_ROLE

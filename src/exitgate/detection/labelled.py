@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from exitgate.detection import addresses, cues, lexicon, name_fields, network
+from exitgate.detection.folding import LETTER
 from exitgate.detection.nearby import DATE
 from exitgate.detection.phones import EXTENSION
 from exitgate.detection.secrets import is_cookie, is_placeholder, is_random
@@ -89,19 +90,22 @@ def under_cue(text: str, meaning: str) -> list[Found]:
 _NUMBER = re.compile(r"(?<![\w+(-])[+(]?\d(?:[ ().-]{0,2}\d){6,18}\b", re.A)
 _LABEL_END = re.compile(
     r"(?P<rest>\w{0,12}(?:[ _-](?:[12]|line ?[12]|of \w+|(?:fe)?male|nonbinary|base))?(?: ?\([^()\n]{1,20}\))?)"
-    r"""(?P<sign>["'`\]*]{0,3}[ \t]{0,40}(?::=|=>|[:=|](?![:=]))[*]{0,2}|\*\*(?=\n)"""
+    r"""(?P<sign>["'`\]*\\]{0,3}[ \t]{0,40}(?::=|=>|[:=|](?![:=]))[*]{0,2}|\*\*(?=\n)"""
     r"""|(?: [\w:]{1,20}="[^"<>]{0,40}"){0,3}>|</t[hd]>\s{0,20}<td>)"""
     r"(?P<space>[ \t]{0,40}(?:\r?\n\s{0,12}(?:- )?)?\*{0,2})"
 )
 _LABEL_START = re.compile(r"[\w'.-]{0,40}(?: [\w']{1,20}){0,2}")
 _QUOTED = re.compile(
-    r"""[bfru]?(?:"([^"\n\0]{1,4096})"|'([^'\n\0]{1,4096})'|`([^`\n\0]{1,4096})`)"""
+    r"""[bfru]?(?:"((?:[^"\\\n\0]|\\.){1,4096}+)"|\\"([^"\n\0]{1,4096}?)\\\""""
+    r"""|'([^'\n\0]{1,4096})'|`([^`\n\0]{1,4096})`)"""
 )
-_BARE_SECRET = re.compile(r"(?:(?i:bearer|basic|token) +)?([!#-&(-;=?-_a-~][!#-&(-;=?-~]{2,4095}+)")
+_UNQUOTED = rf"[!#-&(-;=?-_a-~{LETTER}](?:[!#-&(-;=?-~{LETTER}]|['>](?=\w))"
+_BARE_SECRET = re.compile(rf"(?:(?i:bearer|basic|token) +)?({_UNQUOTED}{{2,4095}}+)")
 _CODE_LIKE = re.compile(
     r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]+)+\W*|[$@:*&]{1,2}[A-Za-z_]+\W*|\W.{0,2}"
 )
-_NEXT_SETTING = re.compile(r"[&;,][A-Za-z_][\w ]{0,30}(?:=|$)")
+_PATH = re.compile(r"(?:~|\.{0,2})(?:/[a-z][\w.-]*)+/?")
+_NEXT_SETTING = re.compile(r"[&;,][A-Za-z_][\w ]{0,30}=")
 _LINE_END = re.compile(r"[ \t]*(?:[\r\n\0<|\"']|$)")
 _PASSWORD_LIKE = re.compile(r"(?=.*[A-Za-z])(?=.*(?:\d|[!@#$%^&*+?~].)).{6,}|\d{4,}")
 _NOT_A_LENGTH = re.compile(
@@ -142,11 +146,14 @@ def _bare(text: str, label: re.Match[str], meaning: str) -> Found | None:
     match = _BARE_SECRET.match(text, label.end())
     if not match:
         return None
-    value = _unpunctuated(_NEXT_SETTING.split(match[1], 1)[0])
+    following = _NEXT_SETTING.search(text, match.start(1), match.end() + 32)
+    value = _unpunctuated(
+        text[match.start(1) : min(match.end(), following.start() if following else len(text))]
+    )
     start, end = match.start(1), match.start(1) + len(value)
     if len(value) > 200:
         return start, end, "SECRET"
-    if _CODE_LIKE.fullmatch(match[1]) or not cell(value, meaning):
+    if _CODE_LIKE.fullmatch(match[1]) or _PATH.fullmatch(value) or not cell(value, meaning):
         return None
     if meaning != "SECRET" and (
         "=" in value.rstrip("=") or not (len(value) > 7 and is_random(value))
@@ -154,7 +161,8 @@ def _bare(text: str, label: re.Match[str], meaning: str) -> Found | None:
         return None
     if not _PASSWORD_LIKE.fullmatch(value) and not is_random(value):
         assigned = label["sign"].startswith(" ") and "=" in label["sign"]
-        ends = _LINE_END.match(text, end) or text[end] in "&;"
+        setting = label["sign"] == "=" and text[label.start() - 1].isupper()  # PGPASSWORD=x psql
+        ends = _LINE_END.match(text, end) or text[end] in "&;" or setting
         if assigned or not ends or _ABOUT.search(value) or _is_status(value):
             return None
     elif value.isidentifier() and (match[1][-1] in ",)" or (_ABOUT.match(value) and "_" in value)):
@@ -177,7 +185,8 @@ def _unpunctuated(value: str) -> str:
 
 _SAID = re.compile(
     r"(?:(?: [A-Za-z'-]{1,20}){0,9}? (?:is|was|to|be|as|like|now)(?: now)?:?|s?, such as|,|[은는를을이가]|)"
-    r"""\s{1,3}(?P<quote>["'`“‘(]|\*\*)?(?P<value>[!#-&(-;=?-_a-~]{4,128}+)"""
+    r"""\s{1,3}(?P<quote>["'`“‘(]|\*\*)?"""
+    rf"(?P<value>{_UNQUOTED}{{3,128}}+)"
 )
 _SAID_AGAIN = re.compile(r"(?: is| was)(?: now)?:? ")
 _SENTENCE_END = re.compile(r"[.,]?(?:[\r\n\0]|$)|\. ")

@@ -35,7 +35,7 @@ NOBODY = words(
 )
 #: Given names that more often mean a product or a place.
 PRODUCTS = words(
-    "alexa siri claude cassandra ada mercedes tesla aurora athena sierra pascal luna hugo jira gemini "
+    "madison charlotte alexa siri claude cassandra ada mercedes tesla aurora athena sierra pascal luna hugo jira gemini "
     "marvel cortana ruby julia max chase delta paris austin dallas orlando georgia virginia carolina "
     "sydney florence adelaide phoenix lincoln denver houston washington india china israel jordan"
 )
@@ -48,12 +48,12 @@ _CORRECTIONS = {
     "lorem ipsum foo bar baz qux id de la van von der del el al le da di et utf ascii todo dict col corr len mac mars",
     WORD_GIVEN: "april may june august jan jun max sue pat ray rob don art sunny summer",
     WORD_FAMILY: "doe",
-    MAYBE_GIVEN: " ".join(PRODUCTS - {"max", "chase", "delta", "ruby"}),
+    MAYBE_GIVEN: " ".join(PRODUCTS - {"max", "chase", "delta", "ruby", "julia"}),
     MAYBE_FAMILY: "jenkins kafka ford dell hilton marriott boeing siemens bosch nielsen gartner "
     "bloomberg reuters chanel gucci prada ferrari porsche honda suzuki yamaha philips mcdonald "
     "wendy's kellogg heinz nestle bayer pfizer merck deloitte mckinsey goldman barclays visa "
     "fahrenheit celsius kelvin fourier euler gauss bayes markov poisson fibonacci hermite darwin "
-    "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell erlang disney pydantic numba conda",
+    "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell erlang macintosh disney pydantic numba conda",
     FAMILY: "trump",
 }
 

@@ -34,6 +34,7 @@ _INTRODUCTIONS = (
 )  # fmt: skip
 _AFTER = re.compile(
     r"(?P<company>, (?:Inc|LLC|Ltd)| & (?:Co|Sons))"
+    r"|(?P<state>, (?!MD|OK|HR|IT)[A-Z]{2}\b)"
     r"|(?P<code>[_(=\[\d]|\.[A-Za-z]| ?= | v?\d+\.\d)"
     r"|(?P<person> (?:said|says|wrote|writes|asked|told|replied|called|emailed|signed|thinks|wants"
     r"|live[sd]|died|married|began|flew|explained|shouted|spoke|joined|phoned|agreed|mentioned"
@@ -41,7 +42,9 @@ _AFTER = re.compile(
     r"|, (?:who|whose|born|aged?|can (?:I|you)|please|could you)\b|,? (?:Jr|Sr|MD|PhD)\b)"
 )
 _LISTED = (", ", " and ", ", and ", " & ", " or ", ", or ")
-_THINGS_FOLLOW = words("the a an in at on near using via into our your its new")
+_THINGS_FOLLOW = words("the a an in at on near using via into our your its new this each any")
+_THING_LABELS = words("city state county country brand product company color model")
+_THING_KEYS = tuple(f'{label}":{space}"' for label in _THING_LABELS for space in ("", " "))
 _PLACES_FOLLOW = words("to from visit visited for")
 #: A name before one of these is a company's, a place's or a thing's.
 _THINGS = words(
@@ -54,6 +57,13 @@ _THINGS = words(
     "prize act disease syndrome theorem algorithm transform distribution license licence pro sons "
     "edition series server cloud studio studios international global consulting logistics"
 )
+_BRANDS = words(
+    "hugo_boss calvin_klein ralph_lauren tommy_hilfiger louis_vuitton michael_kors kate_spade "
+    "giorgio_armani christian_dior estee_lauder levi_strauss wells_fargo morgan_stanley jp_morgan "
+    "goldman_sachs charles_schwab merrill_lynch dow_jones fannie_mae freddie_mac berkshire_hathaway "
+    "john_deere lockheed_martin eli_lilly walt_disney hewlett_packard harley_davidson aston_martin "
+    "alfa_romeo rolls_royce mercedes_benz tim_hortons trader_joe jack_daniel monte_carlo"
+)
 #: But "Jane Doe Software Engineer" is a person.
 _JOBS = words(
     "engineer manager analyst director officer developer assistant advisor adviser consultant "
@@ -65,7 +75,11 @@ def is_a_thing(keys: list[str], first: int, stop: int) -> bool:
     """Whether the words from `first` to `stop` of a capitalised run are part of a thing's name."""
     if not _THINGS.isdisjoint(keys[first + 1 : stop + 2]):
         return _JOBS.isdisjoint(keys[stop:])
-    if first and keys[first - 1] in PLACE_PREFIXES:
+    if first and (
+        keys[first - 1] in PLACE_PREFIXES or f"{keys[first - 1]}_{keys[first]}" in _BRANDS
+    ):
+        return True
+    if "_".join(keys[first : first + 2]) in _BRANDS:
         return True
     return stop > first + 1 and (
         keys[first] in PLACE_PREFIXES or "_".join(keys[first:stop]) in lexicon.english().places
@@ -79,7 +93,7 @@ def is_titled(text: str, start: int) -> bool:
 def weigh(text: str, start: int, end: int, last: int, weight: int, alone: str | None) -> int:
     """What to add to `weight`. `alone` is a one-word name's sort; the last name ended at `last`."""
     follows = (match := _AFTER.match(text, end)) and match.lastgroup
-    if follows == "company":
+    if follows == "company" or (follows == "state" and alone == MAYBE_GIVEN):
         return NEVER
     if alone is None and weight >= ENOUGH:
         return 0
@@ -91,6 +105,8 @@ def weigh(text: str, start: int, end: int, last: int, weight: int, alone: str | 
     if word in TITLES:
         return TITLED
     if alone is not None and (follows == "code" or before[-1] in "./@$\\-`"):
+        return NEVER
+    if (word in _THING_LABELS and ":" in before[-5:]) or before.endswith(_THING_KEYS):
         return NEVER
     gap = before[len(bare) :]
     if "." in gap and word not in ("st", "mt", "ft"):

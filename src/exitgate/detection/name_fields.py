@@ -39,7 +39,7 @@ def is_name(value: str) -> bool:
 def after_label(text: str, at: int, *, sure: bool) -> Found | None:
     """The name in `Name: ...`, where the value has no quotes to say where it ends."""
     in_table = "|" in text[max(0, at - 3) : at]
-    if in_table and cues.meaning(text[at : at + 40].partition("|")[0]):
+    if in_table and cues.meaning(text[at : at + 40].partition("|")[0]) not in ("", cues.THING):
         return None  # the next header
     match = _TYPED.match(text, at) or RUN.match(text, at)
     if not match:

@@ -39,7 +39,7 @@ INITIAL, PARTICLE = "initial", "particle"
 #: How much a word speaks for a name, as its first word and as a later one.
 _FIRST = {
     PLAIN_GIVEN: 30, GIVEN: 30, FAMILY: 24, MAYBE_GIVEN: 15, MAYBE_FAMILY: 10, WORD_GIVEN: 10,
-    PLAIN_FAMILY: 26, UNKNOWN: 9, OTHER: 2, INITIAL: 0, WORD_FAMILY: 0, PARTICLE: 0,
+    PLAIN_FAMILY: 26, UNKNOWN: 9, OTHER: 2, INITIAL: 0, WORD_FAMILY: 0, PARTICLE: 4,
 }  # fmt: skip
 _LATER = {
     PLAIN_GIVEN: 25, GIVEN: 25, FAMILY: 25, MAYBE_GIVEN: 14, MAYBE_FAMILY: 14, WORD_GIVEN: 8,
@@ -126,6 +126,9 @@ def _hyphenated(written: str, key: str) -> str:
     parts = [_sort(part.title(), part) for part in key.split("-") if part not in PARTICLES]
     if WORD in parts or not parts:
         named = parts[:1] and _FIRST.get(parts[0], 0) > ENOUGH and written.istitle()
+        named = named or (
+            all(len(part) < 6 for part in key.split("-")) and parts != [WORD] * len(parts)
+        )  # Min-jun
         return MAYBE_FAMILY if named else WORD
     best = max(parts, key=lambda part: _FIRST.get(part, 0))
     return MAYBE_FAMILY if best == WORD_FAMILY else best

@@ -6,7 +6,7 @@ import ipaddress
 import itertools
 import re
 
-from exitgate.detection.secrets import is_placeholder
+from exitgate.detection.secrets import is_placeholder, is_random
 from exitgate.detection.spans import Found
 from exitgate.detection.triggers import on
 
@@ -35,6 +35,9 @@ def _email(text: str, at: int, _: int) -> Found | None:
     if not mailbox or mailbox[0] == "tig" or ("//:" in before and _LOGIN.match(before)):
         return None
     length = len(mailbox[0].rstrip(".+-%"))
+    if before.startswith("//:", length):  # a login in a URL: a key, or just a user
+        login = text[at - length : at]
+        return (at - length, at, "SECRET") if length > 15 and is_random(login) else None
     return (at - length, host.end(), "EMAIL") if length else None
 
 
@@ -49,7 +52,10 @@ _BYTE = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _IPV4 = re.compile(
     rf"(?<!\d\.){_BYTE}(?:\.{_BYTE}){{3}}(?![\dA-Za-z~]|\.\d|[-+]\d{{1,2}}[)+~ub]|\+dfsg)"
 )
-_VERSION = re.compile(r"(?:vers?(?:ion)?|release|build|section|firmware|버전|==|>=)\W{0,4}$", re.I)
+_VERSION = re.compile(
+    r"(?:vers?(?:ion)?|release|build|section|firmware|버전|==|>=)\W{0,4}$|(?-i:[A-Z][A-Za-z]*[a-z]/$)",
+    re.I,
+)
 
 
 def _ipv4(text: str, start: int, _: int) -> Found | None:
@@ -58,8 +64,6 @@ def _ipv4(text: str, start: int, _: int) -> Found | None:
     if not match or match[0].startswith(("127.", "0.", "255.")):
         return None
     if _VERSION.search(text, max(0, start - 12), start):
-        return None
-    if text[start - 1 : start] == "/" and match[0].endswith(".0.0"):  # Chrome/120.0.0.0
         return None
     return start, match.end(), "IP"
 

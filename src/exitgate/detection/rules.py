@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import functools
+from operator import itemgetter
 
-from exitgate.detection import addresses, korean, labelled, names, nearby, network, secrets
+from exitgate.detection import addresses, korean, labelled, names, nearby, network, secrets, tables
 from exitgate.detection.folding import has_hangul
 from exitgate.detection.national_ids import NationalIds
 from exitgate.detection.numbers import Numbers
-from exitgate.detection.spans import Found
+from exitgate.detection.spans import Found, Rule
 from exitgate.detection.triggers import Triggers, WordTriggers
+
+_KIND = itemgetter(2)
 
 
 class Rules:
     def __init__(self, regions: tuple[str, ...], guess: bool) -> None:
         self._guess = guess
-        self._cues = nearby.TRIGGERS + labelled.TRIGGERS
-        self._korean_cues = nearby.KOREAN_TRIGGERS + labelled.KOREAN_TRIGGERS
+        triggers = Numbers(regions).triggers() + network.TRIGGERS + secrets.TRIGGERS
+        words: list[tuple[str, Rule]] = []
+        for module in (nearby, labelled, tables):
+            triggers = module.TRIGGERS + triggers
+            words += module.KOREAN_TRIGGERS
         if guess:
-            self._cues += labelled.GUESSING_TRIGGERS + addresses.TRIGGERS
-            self._korean_cues += labelled.KOREAN_GUESSING_TRIGGERS
-        shapes = Numbers(regions).triggers() + network.TRIGGERS + secrets.TRIGGERS
-        self._triggers = Triggers(self._cues + shapes)
-        self._korean = WordTriggers(self._korean_cues)
+            triggers += labelled.GUESSING_TRIGGERS + addresses.TRIGGERS
+            words += labelled.KOREAN_GUESSING_TRIGGERS
+        self._triggers = Triggers(triggers)
+        self._korean = WordTriggers(words)
         self._national_ids = NationalIds(regions) or None
 
     def scan(self, text: str) -> list[Found]:
@@ -36,6 +41,8 @@ class Rules:
             self._korean.scan(text, found)
             if self._guess:
                 korean.scan(text, found)
+        if found and "\n" in text and tables.HEADER in map(_KIND, found):
+            found = tables.read(text, found, guess=self._guess)
         if self._guess:
             names.scan(text, found)
         return found
@@ -43,6 +50,13 @@ class Rules:
     def first_cue(self, text: str) -> int:
         """Where the first cue in `text` begins; its length if there is none."""
         return min(self._triggers.first(text), self._korean.first(text))
+
+    def open_table(self, text: str) -> int:
+        found: list[Found] = []
+        self._triggers.scan(text, found)
+        if has_hangul(text):
+            self._korean.scan(text, found)
+        return tables.open_from(text, found)
 
 
 rules_for = functools.cache(Rules)

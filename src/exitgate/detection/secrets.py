@@ -42,16 +42,17 @@ _PRIVATE_KEY = re.compile(
     r"(?:(?:[\w+/=\s\"'\\>#,]*+-{4,5} ?END [A-Z0-9 ]{7,40}-{4,5})|(?:\s*+[A-Za-z0-9+/=]{16,}+)+))"
 )
 _BASIC = re.compile(r"[Bb]asic +([A-Za-z0-9+/]{6,}={0,2})")
+_USER_OPTION = re.compile(r"""-(?:u|user) ["']?[\w.@-]{0,64}:([^\s"'\0\1]+)""")
 _COOKIES = re.compile(
     r"""(?i:cookie)["']?\]? ?[:=] ?["']?([\w.-]{1,64}=[^\s;"'\0\1]*(?:; ?[\w.-]{1,64}=[^\s;"'\0\1]*)*)"""
 )
 
 _PLACEHOLDER = re.compile(
     r"""
-    ^(?: \$\{ | \$\( | \$[A-Za-z_]+$ | \$[A-Z0-9_]+$ | \{.*\}$ | \{\{ | <.*> | \[.*\]$ | %\( | %s$
+    ^(?: \$\{ | \$\( | \$[a-z]*(?:_[a-z]+|pass\w*|pwd?|secret|key|token)$ | \$[A-Z0-9_]+$ | \{.*\}$ | \{\{ | <.*> | \[.*\]$ | %\( | %s$
        | %\w+%$ | \#\{ | \(.*\)$ | __\w+__$ | \W*$ | (.)\1*$ )
     | \*{3} | \.{3} | … | [•●]{3} | (?i:x{5}|^x+$|[-_]x{3,}$) | 0{12}
-    | (?i: (?<![a-z])your | [-_ ]here$ | placeholder | redacted | example(?:key)?$ | ^example
+    | (?i: (?<![a-z])your(?:[-_ .]|pass|key|api|token|secret) | [-_ ]here$ | placeholder | redacted | example(?:key)?$ | ^example
        | change[-_ ]?(?:me|this) | replace[-_ ]?(?:me|this|with) | ^(?:insert|enter|dummy|fake)[-_ ]
        | ^(?:(?:my|the|a|some|db|test|new|old|user|api|access|client|secret)[-_ ]?){0,2}
           (?:pass(?:word|wd)?|pwd?|secret|token|key)$
@@ -106,6 +107,13 @@ def _basic(text: str, start: int, _: int) -> Found | None:
     return (*match.span(1), "SECRET") if ":" in login and login.isascii() else None
 
 
+def _user_option(text: str, start: int, _: int) -> Found | None:
+    match = _USER_OPTION.search(text, max(0, start - 1), start + 200)
+    if not match or match.start() > start + 2 or is_placeholder(match[1]) or match[1].isdigit():
+        return None
+    return (*match.span(1), "SECRET") if "curl" in text[max(0, start - 160) : start] else None
+
+
 def _cookies(text: str, start: int, _: int) -> Found | None:
     match = _COOKIES.match(text, start)
     return (*match.span(1), "SECRET") if match and is_cookie(match[1]) else None
@@ -119,6 +127,7 @@ def is_cookie(value: str) -> bool:
 TRIGGERS = [
     *(trigger for words, shape in _VENDORS.items() for trigger in on(_vendor(shape), words)),
     *on(_private_key, "_begin_"),
+    *on(_user_option, "__u_ ___user_"),
     *on(_basic, "_basic_"),
     *on(_cookies, "_cookie_"),
 ]

@@ -18,10 +18,13 @@ from exitgate.detection.spans import Span
 
 #: No rule looks further than this from a cue to a value, or from a value to its context.
 REACH = 200
-_PIECE = re.compile(r"[^\s\u3001\u3002\uff0c]+[\s\u3001\u3002\uff0c]+")
+MAY_BE_A_ROW = re.compile(r"[|\t]|[,;][^ ]")
+_PIECE = re.compile(r"(?<![^\s\u3001\u3002\uff0c])[^\s\u3001\u3002\uff0c]++[\s\u3001\u3002\uff0c]+")
 _ORDINARY = re.compile(r"[(\"'“*]*([^\W\d_]+)(?:['’-][a-z]+)?[)\"'”*,.!?;\s\u3001\u3002\uff0c]+")
 _OPEN_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?![^\0]*?END [A-Z0-9 ]{7,40}-----)")
 _JOINERS = PARTICLES | SMALL_WORDS | {"and", "or", "a", "i", "at", "dot", "ext", "x", "box"}
+_STREET = 48
+_NUMBERED = re.compile(r"\d [^.!?,\n]*$")
 _LONGEST_KEY = 16_384
 
 
@@ -42,9 +45,13 @@ def safe_cut(
 def _candidates(text: str, limit: int, first_cue: Callable[[str], int]) -> Iterator[int]:
     settled = min(limit, len(text) - REACH)
     # The last whole piece stays too: a name's context is up to two words long.
-    for piece in reversed(list(_PIECE.finditer(text, max(0, limit - REACH)))[1:-1]):
+    for piece in reversed(list(_PIECE.finditer(text, max(0, limit - REACH)))[:-1]):
         cut = piece.start()
-        if cut <= limit and _is_ordinary(piece[0]) and not _cue_is_waiting(text, cut, first_cue):
+        if (
+            0 < cut <= limit
+            and _is_ordinary(piece[0])
+            and not _cue_is_waiting(text, cut, first_cue)
+        ):
             yield cut
     # Far behind, all is settled. A line's start loses the least context.
     for sign in ("\n", "},", ". ", ", ", " ", ",", ";"):
@@ -67,6 +74,8 @@ def _is_ordinary(piece: str) -> bool:
 
 def _cue_is_waiting(text: str, cut: int, first_cue: Callable[[str], int]) -> bool:
     start = max(0, min(cut, len(text) - REACH // 2) - 24)
+    if cut > len(text) - _STREET and _NUMBERED.search(text, max(0, cut - _STREET), cut):
+        return True  # "Apt. 4" may yet make a street of the words after a number
     return start + first_cue(text[start:]) < cut
 
 
