@@ -29,8 +29,11 @@ _OPAQUE = re.compile(
 )
 #: Files of their own, which other shapes read better.
 _FOREIGN = re.compile(r"svg|html?\b")
+_OFFICE_XML = re.compile(rb"openxmlformats\.org|oclc\.org/ooxml|:opendocument:")
 #: The body comes first, so that tokens are numbered as a reader meets them.
 _FIRST = ("worksheet", "sst", "document", "sld", "document-content")
+#: These repeat the names of sheets and fonts.
+_LAST = ("Properties", "document-settings")
 
 
 def is_package(archive: Zip) -> bool:
@@ -64,17 +67,30 @@ def _sort_out(package: Package, editor: Editor, where: Where) -> dict[Member, st
         if not head or (key == "mimetype" and _OPENDOCUMENT.fullmatch(head)):
             continue
         if member in main and not root:
+            if not key.endswith(".bin"):
+                raise blocks.NotXml
             remedy = "Binary workbooks cannot be checked. Save it as XLSX."
             raise UnreadableContent("legacy_format", remedy, place=where.place)
         if member in thumbnails or key.startswith(("thumbnails/", "docprops/thumbnail")):
             _withhold(package, member, "thumbnail", editor)
         elif root == "DataMashup" or (_OPAQUE.search(described) and root != "Relationships"):
             _withhold(package, member, "object", editor)
-        elif root and not _FOREIGN.search(described):
+        elif root and not _FOREIGN.search(described) and _parses(package, member, head):
             roots[member] = root
         else:
             _rewrite_embedded(package, member, editor)
     return roots
+
+
+def _parses(package: Package, member: Member, head: bytes) -> bool:
+    """Add-ins and VML leave XML that is not well formed. Office's own parts have to be."""
+    if _OFFICE_XML.search(head, 0, 4096) and not member.name.lower().endswith(".vml"):
+        return True
+    try:
+        package.part(member).read(lambda _: None)
+    except (blocks.NotXml, UnicodeDecodeError, LookupError):
+        return False
+    return True
 
 
 def _withhold(package: Package, member: Member, what: Opaque, editor: Editor) -> None:
@@ -93,7 +109,7 @@ def _rewrite_embedded(package: Package, member: Member, editor: Editor) -> None:
 
 
 def _reading_order(member: Member, root: str) -> tuple[int, int]:
-    rank = _FIRST.index(root) if root in _FIRST else len(_FIRST)
+    rank = _FIRST.index(root) if root in _FIRST else len(_FIRST) + (root in _LAST)
     return rank, int(re.sub("[^0-9]", "", member.name)[:9] or 0) if root in _FIRST else 0
 
 

@@ -22,6 +22,7 @@ class Names:
         self._taken: set[str] = set()
         #: The members of the package. A link to one of these follows the member's own name.
         self.parts: set[str] = set()
+        self.fonts: set[str] = set()
 
     def declare_sheets(self, names: Sequence[str]) -> None:
         self._taken.update(name.casefold() for name in names)

@@ -17,7 +17,7 @@ _IS_DATE = re.compile(r"(?i)[dy]").search
 _IS_GROUPED = re.compile(r"[+(]*\d*[0#][\d#]*+(?:[-. ()]+[0#]++)+").fullmatch
 _IS_FLOAT = re.compile(r"[0-9]{1,20}(?:\.[0-9]{0,20})?(?:[eE]\+?[0-9]{1,2})?").fullmatch
 IS_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?").fullmatch
-_KEEPS_ITS_DIGITS = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,17})?").fullmatch
+KEEPS_ITS_DIGITS = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,17})?").fullmatch
 _BUILT_IN_DATES = (*range(14, 18), 22, *range(27, 32), 36, *range(50, 59))
 BUILT_IN = {str(number): "yyyy-mm-dd" for number in _BUILT_IN_DATES}
 
@@ -35,7 +35,7 @@ class Format(NamedTuple):
                 number = str(date.fromisoformat(text).toordinal() - self.epoch)
             except ValueError:
                 return None
-        return number if _KEEPS_ITS_DIGITS(number) and self.show(number) == text else None
+        return number if KEEPS_ITS_DIGITS(number) and self.show(number) == text else None
 
 
 def plain(value: str) -> str:

@@ -8,11 +8,13 @@ from collections.abc import Container
 from lxml import etree
 
 from exitgate.content.office.blocks import CUT, Element, local
+from exitgate.content.office.numbers import KEEPS_ITS_DIGITS
 from exitgate.content.office.rules import rule_for
 
 SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _SHAPE_CACHE = "{urn:schemas-microsoft-com:office:office}gfxdata"
 _NUMERIC_PROPERTIES = {"i4", "i8", "ui4", "ui8", "int", "uint", "r8", "decimal"}
+_IS_DATE = re.compile(r"\d{4}-\d\d-\d\d").fullmatch
 _ODF_VALUES = {"value", "date-value", "time-value", "currency"}
 #: These may not be left empty.
 _WRAPPERS = {"oleObjects", "controls", "Choice", "Fallback", "AlternateContent", "ext", "extLst"}
@@ -27,7 +29,7 @@ def after_text(element: Element, edited: Container[Element], *, in_tail: bool) -
         return
     family, name, _, _ = rule_for(holder.tag)
     if family == "odf":
-        _odf_text(element, holder, in_tail)
+        _odf_text(element, holder, in_tail, edited)
     elif family == "word" and name in ("t", "delText", "instrText", "delInstrText"):
         _word_text(element, edited)
     elif family == "sheet" and name == "t":
@@ -42,6 +44,8 @@ def after_attribute(element: Element, key: str) -> None:
     family, name, _, _ = rule_for(element.tag)
     if family == "odf" and local(key) in _ODF_VALUES:
         _odf_value(element, element.get(key))
+    elif family == "odf" and local(key) == "string-value":
+        _odf_number_again(element, key)
     elif family == "sheet" and name in ("n", "d"):
         _rename(element, "s")
         _mixed_items(element.getparent())
@@ -131,10 +135,10 @@ def _mixed_items(items: Element | None) -> None:
             items.set("containsNumber" if "n" in kinds else "containsDate", "1")
 
 
-def _odf_text(element: Element, holder: Element, in_tail: bool) -> None:
+def _odf_text(element: Element, holder: Element, in_tail: bool, edited: Container[Element]) -> None:
     paragraph = holder if local(holder.tag) in ("p", "h") else _above(holder, "p")
     for typed in holder, None if paragraph is None else paragraph.getparent():
-        if typed is not None:
+        if typed is not None and (typed is holder or typed not in edited):
             _odf_value(typed, None)
     if paragraph is None:
         return
@@ -147,6 +151,18 @@ def _odf_text(element: Element, holder: Element, in_tail: bool) -> None:
         name = {" ": "s", "\t": "tab"}.get(mark, "line-break")
         holder.insert(at, new := etree.Element(_sibling_tag(paragraph, name)))
         new.tail = text
+
+
+def _odf_number_again(cell: Element, key: str) -> None:
+    """Programs write this attribute only for formulas, so on another cell it is from masking."""
+    value, names = cell.get(key, ""), set(map(local, cell.attrib))
+    kind = "date" if _IS_DATE(value) else "float" if KEEPS_ITS_DIGITS(value) else ""
+    if kind and "formula" not in names and local(cell.tag) == "table-cell":
+        del cell.attrib[key]
+        cell.set(key.replace("string-", "date-" * (kind == "date")), value)
+        for name in map(str, cell.attrib):
+            if local(name) == "value-type":
+                cell.set(name, kind)
 
 
 def _odf_value(element: Element, text: str | None) -> None:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 class Reading(Enum):
     UNLISTED = auto()  # read, unless the value itself looks like structure
     STRUCTURE = auto()
+    FONT = auto()  # many are named after people
     TEXT = auto()
     FOREIGN = auto()  # not Office's own XML: read, with its name as the cue
     PERSON = auto()
@@ -55,8 +56,8 @@ _READINGS = {
         @style @path @eqn @fmla @adj @coordsize @coordorigin @wrapcoords @points @from @to @inset
         @textboxrect @connectlocs @connectangles @limo @matrix @offset @position @origin @xrange
         @yrange @colors @fillcolor @strokecolor @color @color2 @opacity @data @spid @ShapeID
-        @typeface @panose @ascii @hAnsi @eastAsia @cs @script @lang @altLang @bidi
-        font@name font@val rFont@val sheet:name@val altName@val panose1@val sym@font mathFont@val
+        @panose @type @Type @iconSet @script @lang @altLang @bidi
+        panose1@val tableStyleInfo@name pivotTableStyleInfo@name
         lsdException@name compatSetting@name gd@name @sqref @ref @spans @activeCell @topLeftCell
         @uri @Ignorable @Requires @ObjectType @ProgID @progId @DrawAspect @classid @documentId
         @hash @salt @hashValue @saltValue @hashData @saltData @password @algorithmName
@@ -68,10 +69,14 @@ _READINGS = {
         Relationship@Id Relationship@Type Relationship@Target Relationship@TargetMode
         @ContentType @PartName @Extension
         odf:@d odf:@viewBox odf:@enhanced-path odf:@transform odf:@text-areas odf:@glue-points
-        odf:@modifiers odf:equation@formula odf:@font-family odf:@font-name odf:font-face@name
-        odf:@font-name-asian odf:@font-name-complex odf:@font-family-asian odf:@font-family-complex
+        odf:@modifiers odf:equation@formula
         odf:@full-path odf:@media-type odf:config-item@name odf:@protection-key odf:@id odf:@clip
         odf:@change-id odf:@continue-list odf:@rsid odf:@paragraph-rsid
+    """,
+    Reading.FONT: """
+        @typeface @ascii @hAnsi @eastAsia @cs font@name font@val rFont@val sheet:name@val sym@font
+        altName@val mathFont@val odf:@font-family odf:@font-name odf:font-face@name
+        odf:@font-name-asian odf:@font-name-complex odf:@font-family-asian odf:@font-family-complex
     """,
     Reading.TEXT: """
         t text title subject description keywords category identifier

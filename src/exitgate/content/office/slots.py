@@ -61,10 +61,11 @@ class Changes:
         edits, self._edits = self._edits, {}
         for slot, found in edits.items():
             _set(slot, _NOT_IN_XML.sub("\ufffd", apply(slot.text, merged(found))))
-        texts = {slot.element for slot in edits if slot.key == TEXT}
-        for element, key, _, _ in edits:
+        edited = {slot.element for slot in edits if slot.key != TAIL}
+        # Attributes last: they settle the type of a cell whose text changed too.
+        for element, key, _, _ in sorted(edits, key=lambda slot: slot.key not in (TEXT, TAIL)):
             if key in (TEXT, TAIL):
-                repairs.after_text(element, texts, in_tail=key == TAIL)
+                repairs.after_text(element, edited, in_tail=key == TAIL)
             elif key != MARK:
                 repairs.after_attribute(element, key)
         for slot in edits:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import binascii
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -38,6 +39,7 @@ from exitgate.content.office.slots import (
 )
 
 Spots = tuple[Spot, ...]
+_IS_WORDS = re.compile(r"@?[^@\[\d]*+(?:\d{1,4}[^@\[\d]*+){0,2}").fullmatch
 _MARKS = {"tab": "\t", "ptab": "\t", "noBreakHyphen": "-", "s": " ", "sym": " "}
 #: Elements whose name is the cue for the values in them.
 _NAMED = {"property", "cacheField", "docVar", "attr", "user-defined", "user-field-decl"}
@@ -151,6 +153,11 @@ class Walk:
     def _value(self, slot: Slot, rule: Rule, reading: Reading, spots: Spots) -> None:
         """A string that stands alone. Only values take the cue of the cell that they are in."""
         spot = self._spot
+        if reading is Reading.FONT and _IS_WORDS(slot.text):
+            self._names.fonts.add(slot.text)
+            return
+        if reading is Reading.SHEET_OR_TEXT and slot.text in self._names.fonts:
+            return  # in the list of fonts used
         if reading is Reading.FOREIGN:
             if is_structural_text(slot.text) and not slot.text.isdigit():
                 return
