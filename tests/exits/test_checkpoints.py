@@ -1,11 +1,17 @@
+import json
+
+import langchain.agents
 import pytest
 from langchain_core.messages import AIMessage
+from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from exitgate import EgressPolicyError, current_run
 from exitgate.integrations.checkpoints import CheckpointSerializer
+from exitgate.integrations.langchain import create_agent
+from exitgate.testing import assert_tools_checked
 from tests.support import EMAIL, OTHER_PHONE, PHONE, eve, kim
 
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -46,14 +52,38 @@ def test_a_graph_resumes_in_a_later_run_with_its_tokens_and_labels(make_gate, gr
     assert "TENANT_PRIVATE" in later.labels
 
 
+def test_a_guarded_agent_keeps_its_history_as_the_model_saw_it(make_gate, model):
+    gate = make_gate(f"providers: {{fake: {{api: openai, url: '{model.url}'}}}}")
+
+    def find_customer() -> str:
+        """The customer's details."""
+        return f"Call {PHONE}"
+
+    chat = ChatOpenAI(model="m", base_url=model.url, api_key="none")
+    saver = InMemorySaver(serde=CheckpointSerializer())
+    agent = create_agent(chat, [find_customer], checkpointer=saver)
+    model.call("find_customer")
+    for question in (f"Who is {EMAIL}?", "Thanks"):
+        with gate.run(kim, id="a"):
+            agent.invoke({"messages": [{"role": "user", "content": question}]}, THREAD)
+    _, before, after = (json.loads(body)["messages"] for body in model.requests)
+    assert after[:3] == before and before[2]["content"] == "Call [PHONE-1]"
+
+    assert_tools_checked(gate, agent)
+    with pytest.raises(AssertionError, match="find_customer does not pass the check"):
+        assert_tools_checked(gate, langchain.agents.create_agent(chat, [find_customer]))
+
+
 def test_a_checkpoint_opens_only_in_its_tenant_and_until_its_run_is_forgotten(store, make_gate):
     gate, serde = make_gate(), CheckpointSerializer()
     with gate.run(kim, id="a"):
-        saved = serde.dumps_typed({EMAIL: [f"Call {PHONE}", b"Bytes", None, 3]})
+        saved = serde.dumps_typed({EMAIL: [f"Call {PHONE}", b"Bytes", 3, 4111111111111111]})
         assert serde.loads_typed(serde.dumps_typed(b"Raw")) == b"Raw"
     gate.forget(value=PHONE)
     with gate.run(kim, id="a"):
-        assert serde.loads_typed(saved) == {"[EMAIL-1]": ["Call [PHONE-1]", b"Bytes", None, 3]}
+        assert serde.loads_typed(saved) == {
+            "[EMAIL-1]": ["Call [PHONE-1]", b"Bytes", 3, "[CARD-1]"]
+        }
         with pytest.raises(EgressPolicyError, match="state_unreadable"):
             serde.loads_typed((saved[0], saved[1][:-1]))
     with gate.run(eve), pytest.raises(EgressPolicyError, match="other_tenant"):

@@ -160,6 +160,15 @@ def test_a_response_is_limited_by_its_unpacked_size(tools, net, monkeypatch):
             fetch("https://a.example.com/5000")
 
 
+def test_one_runs_cookie_is_not_sent_for_another(tools, net):
+    gate, fetch, _ = tools()
+    net.replies["a.example.com/in"] = httpx2.Response(200, headers={"set-cookie": "session=kims"})
+    for user, path in ((kim, "in"), (lee, "page")):
+        with gate.run(user):
+            fetch(f"https://a.example.com/{path}")
+    assert [request.headers.get("cookie") for request in net.sent] == [None, None]
+
+
 def test_an_unknown_host_is_a_plain_error(tools, net):
     gate, fetch, _ = tools()
     net.names["a.example.com"] = []

@@ -157,12 +157,18 @@ def test_canaries_are_found_at_exits_in_files_and_in_other_spellings(gate):
 
 def test_the_tripwire_lets_checked_exits_through(store, gate, model):
     post = gate.tool(lambda: httpx2.post(model.url).status_code, name="post")
+
+    async def through_sdk(run):
+        async with run.async_http_client() as client:
+            request = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+            return await client.post(f"{model.url}/chat/completions", json=request)
+
     with Tripwire() as tripwire:
         httpx2.post(model.url)  # outside a run
         with gate.run(lee) as run:
             gate.close()  # so that the store connects anew
             assert run.llm("ask").text == asyncio.run(run.allm("ask")).text == "OK"
-            assert post() == 400
+            assert asyncio.run(through_sdk(run)).is_success and post() == 400
             with tripwire.paused():
                 httpx2.post(model.url)
     assert tripwire.findings() == []

@@ -40,7 +40,7 @@ SOURCE = "web"
 
 _TIMEOUT = {"timeout": httpx2.Timeout(30).as_dict()}
 _OURS_TO_WRITE = ("host", "content-length", "accept-encoding", "connection")
-_BROWSERS_OWN = re.compile(r"sec-.*|accept|accept-language|user-agent|origin|content-type")
+_BROWSERS_OWN = re.compile(r"sec-.*|user-agent|origin|host|cookie")
 _FOR_ANY_ORIGIN = ("accept", "accept-language", "user-agent")
 
 
@@ -64,6 +64,7 @@ class Traffic:
     def __init__(self, scope: Scope, ask: Ask | None, dialler: Dialler) -> None:
         self._scope, self._ask, self._dialler = scope, ask, dialler
         self._served: defaultdict[Destination, set[str]] = defaultdict(set)
+        self._cookies: set[str] = set()  # those that no script wrote
         self._tokens_out: set[str] = set()
         self._redirects = 0
         self._awaited: set[tuple[bytes, str]] = set()  # where a redirect has sent a page
@@ -81,6 +82,9 @@ class Traffic:
                 return self._go_on_to(request.url, response)
         raise _too_many_redirects()
 
+    def start_with(self, cookies: list[dict[str, Any]]) -> None:
+        self._cookies.update(_pairs(cookies))
+
     def refusal_page(self, url: str) -> Reply | None:
         """A page that stands in for a redirect never finishes loading unless another follows it."""
         with suppress(httpx2.InvalidURL, KeyError):
@@ -90,7 +94,7 @@ class Traffic:
 
     def fetch(self, url: str, cookies: list[dict[str, Any]]) -> bytes:
         """For `<a download>`, whose request Playwright does not show."""
-        cookie = "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in cookies)
+        cookie = "; ".join(_pairs(cookies))
         reply = self.send(
             Request("GET", url, {"cookie": cookie} if cookie else {}, kind="download")
         )
@@ -153,12 +157,11 @@ class Traffic:
 
     def _require_plain_envelope(self, tool: Tool, request: Request, form: Form | None) -> None:
         """Headers and field names are the page's own, and are sent as they are. A script could
-        write into them, so they may hold no value of the run that their origin did not send."""
+        write into them, so they may hold no value of the run that a server did not send."""
         headers = request.headers.items()
-        texts = [v for k, v in headers if k != "cookie" and not _BROWSERS_OWN.fullmatch(k)]
+        texts = [v for k, v in headers if not _BROWSERS_OWN.fullmatch(k)]
         cookies = request.headers.get("cookie", "").split("; ")
-        served = self._served[destination_of(httpx2.URL(request.url))]
-        texts += [cookie for cookie in cookies if cookie not in served]
+        texts += [cookie for cookie in cookies if cookie not in self._cookies]
         text = "\n".join([*request.headers, *texts, *(form.names if form else ())])
         text += "\n" + unquote(text)
         state, detector = self._scope.state, self._scope.services.rules().detector
@@ -187,7 +190,7 @@ class Traffic:
             except httpx2.HTTPError as error:
                 raise (httpx2.TransportError(str(error)) if hop else error) from None
             cookies = response.headers.get_list("set-cookie")
-            self._served[destination_of(url)].update(c.partition(";")[0] for c in cookies)
+            self._cookies.update(cookie.partition(";")[0] for cookie in cookies)
             if not (tool is FORM and _repeats(response) and _stays(response)):
                 break
             url = _target(response)
@@ -234,6 +237,10 @@ def _reply(response: httpx2.Response) -> Reply:
     # Where this is missing, Playwright lets every origin read the reply.
     headers.setdefault("access-control-allow-origin", "none")
     return Reply(response.status_code, headers, response.content)
+
+
+def _pairs(cookies: list[dict[str, Any]]) -> list[str]:
+    return [f"{cookie['name']}={cookie['value']}" for cookie in cookies]
 
 
 def _page(url: str) -> tuple[bytes, str]:

@@ -19,10 +19,14 @@ __all__ = ["CheckpointSerializer"]
 _KIND = "exitgate"
 _OPTION = ormsgpack.OPT_NON_STR_KEYS
 #: Ids, versions and signatures must stay exact, and some would pass for secrets or numbers.
-_EXACT_FIELD = re.compile(r"(?:.*_)?(?:id|signature|versions)|versions_seen|encrypted_content|ts")
+_EXACT_FIELD = re.compile(
+    r"(?:(?:tool_)?(?:call|use)_|checkpoint_)?id|\w*signature|encrypted_content"
+    r"|channel_versions|versions_seen|ts"
+)
 _MACHINE_MADE = re.compile(r"[\w:.=+/|-]{20,}", re.ASCII)
+_LONG_NUMBER = 10**6  # a shorter one is no phone, card or id number
 
-Piece = dict[str, str | bytes]  # one text, under its field's name
+Piece = dict[str, str | bytes | int]  # one text, under its field's name
 
 
 class _Object:
@@ -84,7 +88,7 @@ def _pack(tree: Any) -> bytes:
 def _pieces(tree: Any) -> list[Piece]:
     found: list[Piece] = []
 
-    def collect(field: str, text: str | bytes) -> str | bytes:
+    def collect(field: str, text: Any) -> Any:
         found.append({field: text})
         return text
 
@@ -98,7 +102,7 @@ def _with_pieces(tree: Any, pieces: list[Piece]) -> Any:
 
 
 def _walk(node: Any, visit: Callable[[str, Any], Any], field: str = "", exact: bool = False) -> Any:
-    if isinstance(node, str | bytes):
+    if isinstance(node, str | bytes) or (type(node) is int and node >= _LONG_NUMBER):
         if not node or (exact and isinstance(node, str) and _MACHINE_MADE.fullmatch(node)):
             return node
         return visit(field if field.isidentifier() else "", node)

@@ -114,6 +114,7 @@ class Browser(_Guard):
         self.context = self._browser.new_context(**self._context_options())
         self.context.add_init_script(_NO_WEBRTC)
         self.context.route("**/*", self._route)
+        self._traffic.start_with(self.context.cookies())
         self.context.new_page()
         return self
 
@@ -182,6 +183,7 @@ class AsyncBrowser(_Guard):
         self.context = await self._browser.new_context(**self._context_options())
         await self.context.add_init_script(_NO_WEBRTC)
         await self.context.route("**/*", self._route)
+        self._traffic.start_with(await self.context.cookies())
         await self.context.new_page()
         return self
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Iterable
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +111,9 @@ def command_runner(
 def _guarded(dialler: Dialler, options: dict[str, Any]) -> dict[str, Any]:
     if unusable := options.keys() & {"proxy", "mounts", "verify", "cert", "http2", "limits"}:
         raise ConfigError(f"A web client takes no `{min(unusable)}`: it does its own dialling.")
-    return _CLIENT | options | {"transport": WebTransport(dialler)}
+    # One client serves every run, and one user's session must not go out with another's request.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    return _CLIENT | {"cookies": no_cookies} | options | {"transport": WebTransport(dialler)}
 
 
 def _listed(items: Any) -> list[Any]:
