@@ -19,12 +19,24 @@ from exitgate.detection import Detector, KnownValues
 
 MB = 1_000_000
 NOTE = (
-    "Thanks for getting back to us about the delayed order. We have checked with the warehouse, and "
+    "Thanks for getting back to us about the delayed order. We have checked with the warehouse, "
+    "and "
     "the parcel should leave on Monday. If anything else comes up, just reply to this message. "
 )
 TICKET = (
     f"{NOTE * 2}Please call Maria Kovacs on 202-555-0143. {NOTE * 2}"
     f"Her address is maria.kovacs@example.com. {NOTE}"
+)
+PROSE = (
+    f"{NOTE}\n\nSales rose by 12% in the third quarter of 2026, the company said on Tuesday: "
+    "demand "
+    "in Europe was stronger than expected, and two long-delayed products finally shipped. “We "
+    "aren’t "
+    "done,” its chair told investors on a call. Costs grew more slowly, although freight (about "
+    "$4.2 "
+    "million) remains a worry. The board will meet again in March to review the plan, and expects "
+    "to "
+    "open a second office before the end of the year.\n\n"
 )
 #: For each, what to import and set up, and a function `find` of one text.
 SETUPS = {
@@ -33,7 +45,8 @@ SETUPS = {
     "find = lambda text: d.find(text, guess=False)",
     "datafog": "import datafog; find = lambda text: datafog.scan(text, engine='regex')",
     # tldextract would fetch the public suffix list; it has a copy of its own.
-    "presidio": "import tldextract; tldextract.extract = tldextract.TLDExtract(suffix_list_urls=())\n"
+    "presidio": "import tldextract\n"
+    "tldextract.extract = tldextract.TLDExtract(suffix_list_urls=())\n"
     "from presidio_analyzer import AnalyzerEngine; engine = AnalyzerEngine()\n"
     "find = lambda text: engine.analyze(text, language='en')",
 }
@@ -75,12 +88,6 @@ def documents(folder):
     return [json.loads(line)["text"] for path in sets for line in path.open(encoding="utf-8")]
 
 
-def prose():
-    """10 MB of Python's own manual."""
-    manual = "\n".join(pydoc_data.topics.topics.values())
-    return (manual * (10 * MB // len(manual) + 1))[: 10 * MB]
-
-
 def beside_peers(folder):
     datafog, presidio, texts = peer_python("datafog"), presidio_python(), documents(folder)
     # In turns, so that a busy moment does not fall on one of them alone.
@@ -90,15 +97,19 @@ def beside_peers(folder):
     ]
     ours, theirs = map(max, zip(*turns, strict=True))
     slowest = speed(presidio, "presidio", texts, 1)
-    fixed = speed(sys.executable, "exitgate_fixed", [prose()], 5)
-    fixed_theirs = speed(datafog, "datafog", [prose()], 2)
+    fixed = {}
+    for name, text in (("prose", PROSE), ("manual", "\n".join(pydoc_data.topics.topics.values()))):
+        long = [(text * (10 * MB // len(text) + 1))[: 10 * MB]]
+        fixed[f"fixed_formats_{name}_mb_per_s"] = fast = speed(
+            sys.executable, "exitgate_fixed", long, 5
+        )
+        fixed[f"fixed_formats_{name}_times_datafog"] = fast / speed(datafog, "datafog", long, 2)
     first = start_up(sys.executable, f"import exitgate; exitgate.detect({TICKET!r})")
     return {
         "all_kinds_mb_per_s": ours,
         "all_kinds_times_datafog": ours / theirs,
         "all_kinds_times_presidio": ours / slowest,
-        "fixed_formats_prose_mb_per_s": fixed,
-        "fixed_formats_prose_times_datafog": fixed / fixed_theirs,
+        **fixed,
         "import_and_first_detect_s": first,
         "share_of_presidio_import": first / start_up(presidio, "import presidio_analyzer"),
     }

@@ -240,8 +240,9 @@ def korean():
             in_names[name[place - 1]] += n
             in_names[name[2 - place]] += n / 8
         in_words = Counter(word[place] for word in words if len(word) > 2)
+        scale = in_words.total() / in_names.total()
         lists[f"syllable{place}"] = [
-            f"{syllable}{math.log(n / in_names.total() * in_words.total() / (in_words[syllable] + 20)):.1f}"
+            f"{syllable}{math.log(n * scale / (in_words[syllable] + 20)):.1f}"
             for syllable, n in sorted(in_names.items())
             if n > 4
         ]

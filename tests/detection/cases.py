@@ -15,13 +15,15 @@ FORMATS = [
     "«PHONE:202.555.0143», «PHONE:1-800-555-0199», «PHONE:+12025550143», «PHONE:202 555 0143»",
     "«PHONE:+44 (0)20 7946 0958» or «PHONE:+1 202 555 0143» 24 hours a day",
     "(«PHONE:+33 6 12 34 56 78») and «PHONE:0044 20 7946 0958» and «PHONE:(+49) 30 901820»",
-    "전화«PHONE:010-2345-6789»로, «PHONE:01023456789», «PHONE:02)733-1900», 고객센터 «PHONE:1588-1234»",
+    "전화«PHONE:010-2345-6789»로, «PHONE:01023456789», «PHONE:02)733-1900», 고객센터 "
+    "«PHONE:1588-1234»",
     "Call me at «PHONE:555 0143». Phone: «PHONE:2025550143»",
     "«PHONE:416 60 039» (mobile)",
     "scan_«PHONE:202-555-0143».pdf",
     "«CARD:4111 1111 1111 1111» 123, «CARD:378282246310005», «CARD:5555-5555-5555-4444»",
     "My card number is «CARD:4111111111111112».",
     "«IBAN:GB29 NWBK 6016 1331 9268 19» and «IBAN:de89370400440532013000»",
+    "pay into «ACCOUNT:NWBK60161331926819» today",
     "Account number: «ACCOUNT:87352916», «ACCOUNT:국민은행 624502-04-118733»",
     "«NATIONAL_ID:536-22-8145», SSN «NATIONAL_ID:536228145», «NATIONAL_ID:900101-1234567»",
     "Passport no. «NATIONAL_ID:X4821937»; driver's license «NATIONAL_ID:D123-4567-8901»",
@@ -93,6 +95,7 @@ PEOPLE = [
 CLEAN = [
     "Order 2025550143 of 4,111,111.11 shipped on 2024-05-13 04:28:00 for $1,202,555.01.",
     "id 550e8400-e29b-41d4-a716-446655440000, at 1715574480000, ORD-202-555-0143",
+    "t=1712182440529, 3D0FA1A7-AD64-6A2D-92CF-462E82537911, 69 25 4763 7118 6386 9903 933 12",
     "commit 9fceb02d0ae598e95dc970b74767f19372d61af8, sha256:" + "ab12" * 16,
     '{"order_id": "4111111111111111", "isbn": "978-0-306-40615-7"}',
     "version 1.2.3.4 on 127.0.0.1 and 0.0.0.0, Chrome/120.0.0.0, at 12:30:45, 00:1a:2b:3c:4d:5e",
@@ -114,6 +117,7 @@ CLEAN = [
     '{"city": "Florence", "brand": "Calvin Klein"}',
     "It is a 5 minute drive, and 3 more ways to go. See Chapter 12, Windows 11 and Table 4.",
     "정보를 이용해 주문한 상품은 서울에서 배송으로 3일이 걸립니다. 이상은 없습니다.",
-    "password: [SECRET-1], phone: [PHONE-1.2] or [PHONE-C1], Dear [PERSON-1], card [CARD-123456789]",
+    "password: [SECRET-1], phone: [PHONE-1.2] or [PHONE-C1], Dear [PERSON-1], card "
+    "[CARD-123456789]",
 ]
 ALL = FORMATS + TABLES + UNUSUAL_CHARACTERS + SECRETS + PEOPLE + CLEAN

@@ -60,7 +60,8 @@ _FIRST_LINE = re.compile(
     rf"(?![\w:@]| [^\W_a-z]|\.? \d)|(?:{_NAME} ){{1,4}}{_NUMBER}(?![\w%:@]|[.,-]\d)"
 )
 _TO_THE_ADDRESS = re.compile(
-    r"(?: of [^\n\0]{1,40}? is| (?:is|was|to|with|at|as))?(?:[:,]? \[?|:\s{1,4})(?=[^\n\0]{0,40}?\d)"
+    r"(?: of [^\n\0]{1,40}? is| (?:is|was|to|with|at|as))?(?:[:,]? \[?|:\s{1,4})"
+    r"(?=[^\n\0]{0,40}?\d)"
 )
 _NO_STREET = re.compile(r"\S*[@/\\]\S*|0x\w+|[\w.:\[\]-]+")
 

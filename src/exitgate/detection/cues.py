@@ -21,12 +21,16 @@ _PEOPLE = (
     "|landlord|resident|staff|teacher|traveller|traveler|nominee|donor|claimant|kin|people"
 )
 KOREAN_PEOPLE = (
-    "고객|환자|회원|직원|사원|학생|담당자|대표자|신청인|신청자|예금주|수령인|수취인|받는 ?(?:분|사람)"
-    "|보내는 ?(?:분|사람)|보호자|작성자|계약자|가입자|주문자|구매자|예약자|임대인|임차인|근로자|지원자"
-    "|소유자|명의자|납세자|세대주|배우자|대리인|보증인|피보험자|수익자|후보자|수신자|발신자|참석자|민원인"
+    "고객|환자|회원|직원|사원|학생|담당자|대표자|신청인|신청자|예금주|수령인|수취인|받는 ?(?:분"
+    "|사람)"
+    "|보내는 ?(?:분|사람)|보호자|작성자|계약자|가입자|주문자|구매자|예약자|임대인|임차인|근로자"
+    "|지원자"
+    "|소유자|명의자|납세자|세대주|배우자|대리인|보증인|피보험자|수익자|후보자|수신자|발신자"
+    "|참석자|민원인"
 )
 _CUES = {
-    "": r"(?:mac|web|wallet|url|server|host|memory|base|contract|bind|listen|link|site) ?addr(?:ess)?"
+    "": r"(?:mac|web|wallet|url|server|host|memory|base|contract|bind|listen|link"
+    r"|site) ?addr(?:ess)?"
     r"|(?:page|next|continuation|sync|cursor|max|stop|eos|bos|pad|idempotency|cancel\w*) ?token"
     r"|\b(?:has|is|use|show|require|requires|reset|forgot|change|verify) (?:\w+ )?\w+"
     r"|(?:홈페이지|웹|사이트|서버|인터넷) ?주소",
@@ -40,7 +44,8 @@ _CUES = {
     "ACCOUNT": r"(?:account|acct|\bacc|\ba c) ?(?=#)|bank ?(?:account|acct)|\bbban|계좌|통장",
     "NATIONAL_ID": r"\b(?:ssn|sin|nino|rrn|nric|itin|tin|bsn|dni|cpf|pesel|aadhaa?r|dl ?(?=#))"
     r"|social ?(?:security|insurance)|national ?(?:id\w*|insurance)|passport(?: ?id)?"
-    r"|driv(?:ers?|er s|ing) ?licen[cs]e(?: ?id)?|tax(?:payer)? ?id\w*|id(?:entity)? ?(?:card|document)"
+    r"|driv(?:ers?|er s|ing) ?licen[cs]e(?: ?id)?|tax(?:payer)? ?id\w*|id(?:entity)? ?(?:card"
+    r"|document)"
     r"|resident registration|주민(?: ?등록)?|외국인 ?등록|여권|운전 ?면허증?",
     "DATE_OF_BIRTH": r"\bd ?o ?b|date ?of ?birth|birth ?(?:date|day|dt)|\bborn(?: on)?|\bbday"
     r"|생년월일|생일|출생일",
@@ -51,12 +56,16 @@ _CUES = {
     r"|authorization|api ?키|인증 ?키|시크릿",
     TOKEN: r"token|credentials?|\bauth|jsessionid|phpsessid|토큰",
     COOKIE: r"cookies?",
-    "PERSON": r"(?:first|last|middle|given|family|full|sur|maiden|legal|fore|nick|real|preferred|\b[fl]"
-    rf"|{_PEOPLE})(?:s| s)? ?name(?: ?(?:fe)?male| ?nonbinary)?|\bname (?:first|last|given|family|middle|full)"
+    "PERSON": r"(?:first|last|middle|given|family|full|sur|maiden|legal|fore|nick|real|preferred"
+    r"|\b[fl]"
+    rf"|{_PEOPLE})(?:s| s)? ?name(?: ?(?:fe)?male| ?nonbinary)?|\bname (?:first|last|given|family"
+    r"|middle|full)"
     rf"|card ?holder|account ?holder|name (?:on card|of (?:the )?(?:{_PEOPLE}))"
     rf"|성명|성함|실명|예금주|(?:{KOREAN_PEOPLE}) ?(?:명|이름)",
-    NAME: rf"^names?|(?:user|display|account|billing|shipping|profile|data|rows?|items?|results?) ?name"
-    rf"|(?:{_PEOPLE})s?|\b(?:by|to|from|user|agent|rep|attn|signature|first|last)|이름|{KOREAN_PEOPLE}",
+    NAME: r"^names?|(?:user|display|account|billing|shipping|profile|data|rows?|items?"
+    r"|results?) ?name"
+    rf"|(?:{_PEOPLE})s?|\b(?:by|to|from|user|agent|rep|attn|signature|first|last)|이름"
+    rf"|{KOREAN_PEOPLE}",
     "ADDRESS": r"addr(?:ess(?:es)?)?(?: ?line)?|\bstreet(?: ?name)?|residence"
     r"|주소지?|거주지|배송지|소재지",
 }
@@ -65,7 +74,8 @@ _MEANING = [(kind, f"(?:{cue})(?: ?#)?$") for kind, cue in _CUES.items()]
 _THINGS = re.compile(
     r"\b(?:product|item|company|business|organi[sz]ation|org|brand|model|bank|store|plan|city|town"
     r"|state|province|county|country|region|colou?r|month|category|manufacturer|application|app"
-    r"|airport|tool|function|package|font|time ?zone)(?: ?name)?$|(?:상품|제품|회사|품목|도시|지역) ?(?:명|이름)?$"
+    r"|airport|tool|function|package|font|time ?zone)(?: ?name)?$|(?:상품|제품|회사|품목|도시"
+    r"|지역) ?(?:명|이름)?$"
 )
 _NAMED_THINGS = re.compile(r"(?:file|table|column|project|repo\w*|class|host|domain|team)s? name$")
 _HUMPS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")

@@ -39,11 +39,11 @@ class Patterns:
     def scan(self, text: str, found: list[Found]) -> None:
         text = encodable(text)
         for kind, pattern in self._patterns:
-            found += [(*match.span(), kind) for match in pattern.finditer(text) if match[0]]
+            found += [(m.start(), m.end(), kind) for m in pattern.finditer(text) if m[0]]
 
 
 def _compiled(kind: str, pattern: str) -> Any:
-    import re2  # type: ignore[import-untyped, unused-ignore]
+    import re2
 
     options = re2.Options()
     options.log_errors = False

@@ -30,11 +30,13 @@ _NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){4,}")
 _GROUP = re.compile(r"\d+")
 _IN_A_NUMBER = re.compile(r"(?<=[A-Za-z$€£₩])|(?<=\d\.)")
 _PARTICLE = re.compile(
-    r"(?![가-힣])|님|씨|[은는이가을를의에께와과도만랑아야로으한입였라부까처보군양]|고객|환자|선생|[과부차팀사]장|대[리표]|교수"
+    r"(?![가-힣])|님|씨|[은는이가을를의에께와과도만랑아야로으한입였라부까처보군양]|고객|환자|선생"
+    r"|[과부차팀사]장|대[리표]|교수"
 )
 _HONORIFIC = re.compile(r" ?(?:님|씨|고객|환자|선생|[과부차팀사]장|대[리표]|교수)")
 _VERB_BEFORE = re.compile(
-    r" (?:\d|(?:i|you|we|he|she|it|they|the|an?|this|that|these|my|your|our|all|not|be|of|as|me|us)\b)",
+    r" (?:\d|(?:i|you|we|he|she|it|they|the|an?|this|that|these|my|your|our|all|not|be|of|as|me"
+    r"|us)\b)",
     re.I,
 )
 _SHORT_FORMS = {
@@ -174,6 +176,8 @@ class KnownValues:
                 self._file_name(value)
             else:
                 self._file_words(kind, value)
+                if kind == "ACCOUNT" and not value.isascii():  # also without its bank
+                    self._file_number(kind, value)
 
     def _file_number(self, kind: str, value: str) -> None:
         number = phones.digits(value)

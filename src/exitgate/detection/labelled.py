@@ -13,7 +13,7 @@ from exitgate.detection.secrets import is_cookie, is_placeholder, is_random
 from exitgate.detection.spans import Found
 from exitgate.detection.triggers import on
 
-_CODE = r"(?=(?:\D{0,8}\d){4})(?!0+$)[A-Z0-9a-z]{1,34}(?:[ ./-]{1,3}[A-Z0-9*]{1,12}){0,8}"
+_CODE = r"(?=(?:\D{0,8}\d){5})(?!0+$|\d\.\d+$)[A-Z0-9a-z]{1,34}(?:[ ./-]{1,3}[A-Z0-9*]{1,12}){0,8}"
 #: Cells of these shapes hold the value and nothing else, so nothing more is looked for in them.
 EXACT: dict[str, Callable[[str], object]] = {
     "EMAIL": network.EMAIL.fullmatch,
@@ -27,20 +27,21 @@ EXACT: dict[str, Callable[[str], object]] = {
     ).fullmatch,
     "IP": network.is_ip,
 }
+_is_one_word = re.compile(r"[\w.~+/=:|-]+", re.A).fullmatch
 _SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|digest) +")
 _LIKELY: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("ACCOUNT", "NATIONAL_ID", "IBAN"), re.compile(_CODE).fullmatch),
     "EMAIL": re.compile(r"[^\s@,;<:]{1,64}@[\w.-]{1,200}").fullmatch,
     "SECRET": lambda value: not is_placeholder(value) and not _is_about_secrets(value),
     cues.KEY: lambda value: len(value) > 3 and " " not in value and _is_key(value),
-    cues.TOKEN: lambda value: len(value) > 11 and _is_one_word(value) and is_random(value),
+    cues.TOKEN: lambda value: len(value) > 7 and _is_one_word(value) and _is_token(value),
     cues.COOKIE: is_cookie,
     "PERSON": name_fields.fills,
     cues.NAME: name_fields.is_name,
     "ADDRESS": addresses.fills,
 }
 _KINDS = {cues.KEY: "SECRET", cues.TOKEN: "SECRET", cues.COOKIE: "SECRET", cues.NAME: "PERSON"}
-_is_one_word = re.compile(r"[\w.~+/=:|-]+", re.A).fullmatch
+_KEY_NAME = re.compile(r"[a-z_]*_(?:key|token|secret)")
 _ABOUT = re.compile(r"(?i)pass ?(?:word|wd|phrase|code)|secret|token|api.?key|credential|비밀번호")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|(?:~|\.{0,2})/[a-z][\w./-]*|https?://\S*")
 
@@ -51,13 +52,13 @@ def _is_about_secrets(value: str) -> bool:
 
 
 def _is_key(value: str) -> bool:
-    if re.fullmatch(r"[a-z_]*_(?:key|token|secret)", value):
-        return False
-    return not (
-        is_placeholder(value)
-        or _VARIABLE.fullmatch(value)
-        or (value.islower() and value.isalpha() and len(value) < 10)
-    )
+    return not (is_placeholder(value) or _VARIABLE.fullmatch(value) or _KEY_NAME.fullmatch(value))
+
+
+def _is_token(value: str) -> bool:
+    """A bare "token" may be a word, as in a model's output or a parser's."""
+    mixed = _PASSWORD_LIKE.fullmatch(value[:200]) and not value.isdigit()
+    return _is_key(value) and bool(mixed or (len(value) > 11 and is_random(value)))
 
 
 def kind_of(meaning: str) -> str:
@@ -89,7 +90,8 @@ def under_cue(text: str, meaning: str) -> list[Found]:
 
 _NUMBER = re.compile(r"(?<![\w+(-])[+(]?\d(?:[ ().-]{0,2}\d){6,18}\b", re.A)
 _LABEL_END = re.compile(
-    r"(?P<rest>\w{0,12}(?:[ _-](?:[12]|line ?[12]|of \w+|(?:fe)?male|nonbinary|base))?(?: ?\([^()\n]{1,20}\))?)"
+    r"(?P<rest>\w{0,12}(?:[ _-](?:[12]|line ?[12]|of \w+|(?:fe)?male|nonbinary"
+    r"|base))?(?: ?\([^()\n]{1,20}\))?)"
     r"""(?P<sign>["'`\]*\\]{0,3}[ \t]{0,40}(?::=|=>|[:=|](?![:=]))[*]{0,2}|\*\*(?=\n)"""
     r"""|(?: [\w:]{1,20}="[^"<>]{0,40}"){0,3}>|</t[hd]>\s{0,20}<td>)"""
     r"(?P<space>[ \t]{0,40}(?:\r?\n\s{0,12}(?:- )?)?\*{0,2})"
@@ -102,7 +104,8 @@ _QUOTED = re.compile(
 _UNQUOTED = rf"[!#-&(-;=?-_a-~{LETTER}](?:[!#-&(-;=?-~{LETTER}]|['>](?=\w))"
 _BARE_SECRET = re.compile(rf"(?:(?i:bearer|basic|token) +)?({_UNQUOTED}{{2,4095}}+)")
 _CODE_LIKE = re.compile(
-    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]+)+\W*|[$@:*&]{1,2}[A-Za-z_]+\W*|\W.{0,2}"
+    r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]+)+\W*|[$@:*&]{1,2}[A-Za-z_]+\W*"
+    r"|\W.{0,2}"
 )
 _PATH = re.compile(r"(?:~|\.{0,2})(?:/[a-z][\w.-]*)+/?")
 _NEXT_SETTING = re.compile(r"[&;,][A-Za-z_][\w ]{0,30}=")
@@ -171,7 +174,8 @@ def _bare(text: str, label: re.Match[str], meaning: str) -> Found | None:
 
 
 _is_status = re.compile(
-    r"(?i)[a-z]+(?:ed|ing)|bytes|int|bool(?:ean)?|any|object|char|varchar|invalid|incorrect|wrong|weak"
+    r"(?i)[a-z]+(?:ed|ing)|bytes|int|bool(?:ean)?|any|object|char|varchar|invalid|incorrect|wrong"
+    r"|weak"
     r"|strong|reset|same|ok|valid|blank|default|value|field|\w*(?:str|type|field)"
 ).fullmatch
 
@@ -184,7 +188,8 @@ def _unpunctuated(value: str) -> str:
 
 
 _SAID = re.compile(
-    r"(?:(?: [A-Za-z'-]{1,20}){0,9}? (?:is|was|to|be|as|like|now)(?: now)?:?|s?, such as|,|[은는를을이가]|)"
+    r"(?:(?: [A-Za-z'-]{1,20}){0,9}? (?:is|was|to|be|as|like|now)(?: now)?:?|s?, such as|,"
+    r"|[은는를을이가]|)"
     r"""\s{1,3}(?P<quote>["'`“‘(]|\*\*)?"""
     rf"(?P<value>{_UNQUOTED}{{3,128}}+)"
 )
@@ -239,8 +244,8 @@ TRIGGERS = [
     *on(_labelled, SECRET_LABELS),
     *on(
         _said,
-        "_password_ _passwd_ _passphrase_ _passcode_ _pwd_ _pw_ _api_key_ _apikey_ _secret_ _token_ "
-        "_secret_key_ _access_key_",
+        "_password_ _passwd_ _passphrase_ _passcode_ _pwd_ _pw_ _api_key_ _apikey_ _secret_ "
+        "_token_ _secret_key_ _access_key_",
     ),
 ]
 GUESSING_TRIGGERS = on(_labelled, "name addr _street_ holder_")
@@ -250,5 +255,6 @@ KOREAN_TRIGGERS = [
 ]
 KOREAN_GUESSING_TRIGGERS = on(
     _labelled,
-    "성명 성함 실명 이름 고객명 환자명 자명 예금주 임차인 임대인 근로자 신청인 신청자 주소 거주지 배송지",
+    "성명 성함 실명 이름 고객명 환자명 자명 예금주 임차인 임대인 근로자 신청인 신청자 주소 거주지 "
+    "배송지",
 )

@@ -35,17 +35,19 @@ NOBODY = words(
 )
 #: Given names that more often mean a product or a place.
 PRODUCTS = words(
-    "madison charlotte alexa siri claude cassandra ada mercedes tesla aurora athena sierra pascal luna hugo jira gemini "
-    "marvel cortana ruby julia max chase delta paris austin dallas orlando georgia virginia carolina "
-    "sydney florence adelaide phoenix lincoln denver houston washington india china israel jordan"
+    "madison charlotte alexa siri claude cassandra ada mercedes tesla aurora athena sierra pascal "
+    "luna hugo jira gemini marvel cortana ruby julia max chase delta paris austin dallas orlando "
+    "georgia virginia carolina sydney florence adelaide phoenix lincoln denver houston washington "
+    "india china israel jordan"
 )
 #: Where the lists are wrong for the text that agents see.
 _CORRECTIONS = {
-    WORD: "monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thurs fri "
-    "sat feb mar apr jul aug sep sept oct nov dec january february march july september october "
-    "november december hi hey hej hola ciao hallo bonjour hello mr mrs ms dr prof sir madam miss jr sr inc ltd llc corp co st ave "
-    "do can the christmas easter god lord english french german spanish dutch irish omg lol ok "
-    "lorem ipsum foo bar baz qux id de la van von der del el al le da di et utf ascii todo dict col corr len mac mars",
+    WORD: "monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thurs "
+    "fri sat feb mar apr jul aug sep sept oct nov dec january february march july september "
+    "october november december hi hey hej hola ciao hallo bonjour hello mr mrs ms dr prof sir "
+    "madam miss jr sr inc ltd llc corp co st ave do can the christmas easter god lord english "
+    "french german spanish dutch irish omg lol ok lorem ipsum foo bar baz qux id de la van von "
+    "der del el al le da di et utf ascii todo dict col corr len mac mars",
     WORD_GIVEN: "april may june august jan jun max sue pat ray rob don art sunny summer",
     WORD_FAMILY: "doe",
     MAYBE_GIVEN: " ".join(PRODUCTS - {"max", "chase", "delta", "ruby", "julia"}),
@@ -53,7 +55,8 @@ _CORRECTIONS = {
     "bloomberg reuters chanel gucci prada ferrari porsche honda suzuki yamaha philips mcdonald "
     "wendy's kellogg heinz nestle bayer pfizer merck deloitte mckinsey goldman barclays visa "
     "fahrenheit celsius kelvin fourier euler gauss bayes markov poisson fibonacci hermite darwin "
-    "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell erlang macintosh disney pydantic numba conda",
+    "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell "
+    "erlang macintosh disney pydantic numba conda",
     FAMILY: "trump",
 }
 

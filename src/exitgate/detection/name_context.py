@@ -60,9 +60,10 @@ _THINGS = words(
 _BRANDS = words(
     "hugo_boss calvin_klein ralph_lauren tommy_hilfiger louis_vuitton michael_kors kate_spade "
     "giorgio_armani christian_dior estee_lauder levi_strauss wells_fargo morgan_stanley jp_morgan "
-    "goldman_sachs charles_schwab merrill_lynch dow_jones fannie_mae freddie_mac berkshire_hathaway "
-    "john_deere lockheed_martin eli_lilly walt_disney hewlett_packard harley_davidson aston_martin "
-    "alfa_romeo rolls_royce mercedes_benz tim_hortons trader_joe jack_daniel monte_carlo"
+    "goldman_sachs charles_schwab merrill_lynch dow_jones fannie_mae freddie_mac "
+    "berkshire_hathaway john_deere lockheed_martin eli_lilly walt_disney hewlett_packard "
+    "harley_davidson aston_martin alfa_romeo rolls_royce mercedes_benz tim_hortons trader_joe "
+    "jack_daniel monte_carlo"
 )
 #: But "Jane Doe Software Engineer" is a person.
 _JOBS = words(
@@ -104,7 +105,7 @@ def weigh(text: str, start: int, end: int, last: int, weight: int, alone: str | 
         word = word.rpartition("\n")[2].rpartition("\0")[2].lstrip('"(')
     if word in TITLES:
         return TITLED
-    if alone is not None and (follows == "code" or before[-1] in "./@$\\-`"):
+    if alone is not None and (follows == "code" or before[-1] in "./@$\\-`+"):
         return NEVER
     if (word in _THING_LABELS and ":" in before[-5:]) or before.endswith(_THING_KEYS):
         return NEVER

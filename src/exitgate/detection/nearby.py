@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from exitgate.detection import lexicon
 from exitgate.detection.numbers import END, passes_luhn
 from exitgate.detection.phones import EXTENSION, digits
 from exitgate.detection.spans import Found, Rule
@@ -13,114 +14,47 @@ from exitgate.detection.triggers import on
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 DATE = (
-    r"\d{4}(?:[-/.] ?)\d\d?[-/.] ?\d\d?|\d\d?[-/. ]\d\d?[-/. ](?:19|20)\d\d|\d\d?[-/.]\d\d?[-/.]\d\d"
+    r"\d{4}(?:[-/.] ?)\d\d?[-/.] ?\d\d?|\d\d?[-/. ]\d\d?[-/. ](?:19|20)\d\d"
+    r"|\d\d?[-/.]\d\d?[-/.]\d\d"
     rf"|{_MONTH} {_DAY},? \d{{4}}|{_DAY}(?: of |[ -])?{_MONTH},?[ -]?\d\d(?:\d\d)?"
     r"|\d\d(?:\d\d)?년 ?\d\d?월 ?\d\d?일생?|(?:19|20)?\d\d[01]\d[0-3]\d"
 )
 _DATE = re.compile(rf"(?:{DATE})(?!\d)")
 _CALENDAR = re.compile(
-    r"(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d(?: \d\d)?|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d(?: \d\d)?"
+    r"(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d(?: \d\d)?|[0-3]?\d([-/.])[0-3]?\d\2(?:19"
+    r"|20)\d\d(?: \d\d)?"
     r"|(?:19|20)\d\d(?: ?[-/] ?| )(?:19|20)\d\d|\d+\.\d{1,2}|\d{1,3}(?:\.\d{1,3}){3}"
 )
 _PHONE = re.compile(
-    rf"(?:\+ ?)?(?:\(\+?\d{{1,5}}\)[ .-]?)?\d{{1,15}}(?:(?:[ ./-]| ?\(\d{{1,4}}\) ?)\d{{1,10}}){{0,6}}"
+    rf"(?:\+ ?)?(?:\(\+?\d{{1,5}}\)[ .-]?)?\d{{1,15}}(?:(?:[ ./-]"
+    rf"| ?\(\d{{1,4}}\) ?)\d{{1,10}}){{0,6}}"
     rf"{EXTENSION}{END}"
 )
 _CARD = re.compile(rf"\d{{12,19}}{END}|\d{{4}}(?:[ -]\d{{3,6}}){{2,4}}{END}")
 _CODE = re.compile(
     r"(?:[A-Z]{1,2} (?=\d))?[A-Za-z]{0,6}-?\d[A-Za-z0-9]{0,33}+"
-    r"(?:[-./][A-Z0-9]{1,16}+(?![a-z])| (?:\d{2,8}+(?![-/.:,]\d|[a-z가-힣%])|[A-D]\b(?! [a-z]))){0,8}"
+    r"(?:[-./][A-Z0-9]{1,16}+(?![a-z])| (?:\d{2,8}+(?![-/.:,]\d|[a-z가-힣%])"
+    r"|[A-D]\b(?! [a-z]))){0,8}"
 )
 _UNIT = re.compile(r" ?(?:%|원|만원|달러|USD|EUR|KRW|dollars|times|users|items|units)|,\d{3}\b")
 
 #: Words that may stand between a cue and its value without changing the subject.
-_FILLERS = frozenset(
-    [
-        "s",
-        "number",
-        "numbers",
-        "no",
-        "nr",
-        "num",
-        "id",
-        "is",
-        "was",
-        "are",
-        "of",
-        "the",
-        "my",
-        "your",
-        "his",
-        "her",
-        "their",
-        "our",
-        "a",
-        "an",
-        "with",
-        "which",
-        "as",
-        "at",
-        "on",
-        "me",
-        "us",
-        "him",
-        "them",
-        "to",
-        "for",
-        "it",
-        "type",
-        "str",
-        "string",
-        "td",
-        "th",
-        "b",
-        "strong",
-        "span",
-        "value",
-        "code",
-        "new",
-        "old",
-        "card",
-        "account",
-        "details",
-        "and",
-        "reads",
-        "be",
-        "will",
-        "has",
-        "been",
-        "changed",
-        "updated",
-        "now",
-        "here",
-        "this",
-        "that",
-        "under",
-        "via",
-        "primary",
-        "home",
-        "work",
-        "office",
-        "direct",
-        "line",
-        "nbsp",
-        "i",
-        "m",
-        "am",
-        "d",
-        "o",
-        "identification",
-        "date",
-        "birth",
-    ]
+_FILLERS = lexicon.words(
+    "s number numbers no nr num id is was are of the my your his her their our a an with which as "
+    "at on me us him them to for it type str string td th b strong span value code new old card "
+    "account details and reads be will has been changed updated now here this that under via "
+    "primary home work office direct line nbsp i m am d o identification date birth"
 )
 _KOREAN_FILLER = re.compile(
-    r"(?:번호|증|은행|뱅크|등록|[은는이가을를의로도]|입니다|앞|자리|휴대|자택|직장|본인)+|\w{1,6}(?:은행|뱅크|카드)"
-    r"|국민|신한|우리|하나|기업|농협|서울|부산|경기|강원|충북|충남|전북|전남|경북|경남|제주|대구|인천|광주|대전|울산"
+    r"(?:번호|증|은행|뱅크|등록|[은는이가을를의로도]|입니다|앞|자리|휴대|자택|직장|본인)+"
+    r"|\w{1,6}(?:은행|뱅크|카드)"
+    r"|국민|신한|우리|하나|기업|농협|서울|부산|경기|강원|충북|충남|전북|전남|경북|경남|제주|대구"
+    r"|인천|광주|대전|울산"
 )
 #: Words that give the number to something else.
 _OTHERS = re.compile(
-    r"order|invoice|\bids?\b|_id|ref|ticket|case|track|amount|balance|total|price|cost|fee|sku|serial"
+    r"order|invoice|\bids?\b|_id|ref|ticket|case|track|amount|balance|total|price|cost|fee|sku"
+    r"|serial"
     r"|model|routing|zip|\bpin|code|version|count\b|transaction|limit|policy|record|time|date|\bsum"
     r"|[$€£₩¥#]|주문|금액|잔액|접수|승인|사업자|법인|송장|우편"
 )
@@ -304,12 +238,13 @@ TRIGGERS = [
     *on(_code("IBAN", 10, loose=14), "_iban_"),
     *on(
         _national_id,
-        "_ssn_ _ssn0 _ss_no_ _social_security_ socialsecurity _social_insurance_ _my_social_ _itin_ _tin_ "
-        "_national_id_ nationalid_ _national_insurance_ _national_identi _tax_id_ _taxid_ _nino_ "
-        "_tax_identification_ _taxpayer_id_ _taxpayer_identification_ _id_card_ _identity_card_ "
-        "_identity_document_ _identity_number_ _personal_id_ passport_ passportn _dl_ _nric_ _rrn_ "
-        "_aadhaar_ _aadhar_ _pesel_ _bsn_ _dni_ _nie_ _cpf_ _nhs_ _personnummer_ _codice_fiscale_ "
-        "_steuer_id_ _resident_registration_ _sin_number_ _state_id_",
+        "_ssn_ _ssn0 _ss_no_ _social_security_ socialsecurity _social_insurance_ _my_social_ "
+        "_itin_ _tin_ _national_id_ nationalid_ _national_insurance_ _national_identi _tax_id_ "
+        "_taxid_ _nino_ _tax_identification_ _taxpayer_id_ _taxpayer_identification_ _id_card_ "
+        "_identity_card_ _identity_document_ _identity_number_ _personal_id_ passport_ passportn "
+        "_dl_ _nric_ _rrn_ _aadhaar_ _aadhar_ _pesel_ _bsn_ _dni_ _nie_ _cpf_ _nhs_ "
+        "_personnummer_ _codice_fiscale_ _steuer_id_ _resident_registration_ _sin_number_ "
+        "_state_id_",
     ),
     *(
         (f"{who}{gap}licen{letter}e{number}", _national_id)

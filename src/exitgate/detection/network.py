@@ -53,7 +53,8 @@ _IPV4 = re.compile(
     rf"(?<!\d\.){_BYTE}(?:\.{_BYTE}){{3}}(?![\dA-Za-z~]|\.\d|[-+]\d{{1,2}}[)+~ub]|\+dfsg)"
 )
 _VERSION = re.compile(
-    r"(?:vers?(?:ion)?|release|build|section|firmware|버전|==|>=)\W{0,4}$|(?-i:[A-Z][A-Za-z]*[a-z]/$)",
+    r"(?:vers?(?:ion)?|release|build|section|firmware|버전|==|>=)\W{0,4}$"
+    r"|(?-i:[A-Z][A-Za-z]*[a-z]/$)",
     re.I,
 )
 

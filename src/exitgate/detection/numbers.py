@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 from exitgate.detection import phones
 from exitgate.detection.phones import EXTENSION, digits
@@ -25,7 +26,7 @@ _EVERYWHERE = {
 }
 _NORTH_AMERICAN = (
     r"(?:(?:00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|[2-9]\d\d(?:-\d{3}-|\.\d{3}\.|[ /]\d{3}-)"
-    rf"|(?<!\d )[2-9]\d\d [2-9]\d\d (?=\d{{4}}(?! \d{{3}}\b(?![ -]\d))))\d{{4}}{EXTENSION}"
+    rf"|(?<!\d\d )(?<!\d)[2-9]\d\d [2-9]\d\d (?=\d{{4}}(?! \d{{3}}\b(?![ -]\d))))\d{{4}}{EXTENSION}"
 )
 _REGIONAL = {
     "US": {
@@ -40,7 +41,8 @@ _REGIONAL = {
         "PHONE_15": r"(?:15(?:22|33|44|66|77|88|99)|16(?:44|61|66|70|88)|1899)-(?!1[5-9]\d\d)\d{4}",
         "PHONE_kr": rf"(?:\(0{_KOREAN_AREA}\) ?|0{_KOREAN_AREA}(?:[ .-]|\) ?| - ))"
         rf"\d{{3,4}}(?:[ .-]| - )\d{{4}}{EXTENSION}|010[ -]?[2-9]\d{{3}}[ -]?\d{{4}}|01012\d{{6}}",
-        "resident": rf"{_BIRTH}[1-8]\d{{6}}",
+        # Not a timestamp in milliseconds, nor a Korean barcode.
+        "resident": rf"(?!1[5-9]|880){_BIRTH}[1-8]\d{{6}}",
     },
 }
 _PLUS = re.compile(r"\d(?:(?:[ .-]?\(\d{1,4}\)[ .-]?|\) ?|[ ./-]| - )?\d){6,18}+", re.A)
@@ -55,10 +57,13 @@ _NETWORKS = re.compile(
 )
 #: What a number is called when it is somebody's reference and nobody's own.
 _REFERENCE = re.compile(
-    r"(?:(?<![a-z])(?:id|ids|sku|ref|order|invoice|tracking|serial|isbn|imei|ean|upc|part|timestamp)"
-    r"|(?-i:[a-z]Id)|주문|송장|운송장|법인등록|접수|승인)(?:[ _]?(?:number|no|번호))?[\"' :=#.]{0,5}$",
+    r"(?:(?<![a-z])(?:id|ids|sku|ref|order|invoice|tracking|serial|isbn|imei|ean|upc|part"
+    r"|timestamp)"
+    r"|(?-i:[a-z]Id)|주문|송장|운송장|법인등록|접수|승인)(?:[ _]?(?:number|no"
+    r"|번호))?[\"' :=#.]{0,5}$",
     re.I,
 )
+_BBAN = re.compile(r"(?<![\w/+-])[A-Z]{4}\d{14}")
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
 _IBAN_LENGTHS = {
@@ -100,8 +105,9 @@ class Numbers:
         eight = digit_shapes(8 if self._other_regions else 9)
         shapes = " ".join([*eight, *wide, "_00__00_", "_000__00_", "_000000_0____", "_0000_0000_"])
         ibans = " ".join(f"_{country.lower()}00" for country in _IBAN_LENGTHS)
+        bbans = " ".join(f"{letter}{'0' * 14}_" for letter in ascii_lowercase)
         passports = on(_korean_passport, "_m00000000_ _m000a0000_") if self._korean else []
-        return [*on(self._number, shapes), *on(_iban, ibans), *passports]
+        return [*on(self._number, shapes), *on(_iban, ibans), *on(_bban, bbans), *passports]
 
     def _number(self, text: str, start: int, _: int) -> Found | None:
         before = text[start - 1] if start else ""
@@ -131,11 +137,20 @@ class Numbers:
             kind = "NATIONAL_ID" if _resident_check_digit(number) == number[12] else None
         elif passes_luhn(number) and (shape == "card" or _NETWORKS.fullmatch(number)):
             kind = "CARD"
-        elif shape == "card" and len(number) == 16 and number[0] in "45":
+        elif (
+            shape == "card"
+            and len(number) == 16
+            and number[0] in "45"
+            and not _in_a_row(text, start)
+        ):
             kind = "CARD"  # one mistyped digit does not make the other fifteen public
         if not kind or _REFERENCE.search(text, max(0, start - 24), start):
             return None
         return start, end, kind
+
+
+def _in_a_row(text: str, start: int) -> bool:
+    return text[start - 1 : start] == " " and text[max(0, start - 2)].isdigit()
 
 
 def _korean_passport(text: str, start: int, end: int) -> Found | None:
@@ -168,12 +183,20 @@ def _international(text: str, start: int) -> Found | None:
     return start - 1 - bracketed, extension.end(), "PHONE"
 
 
+def _bban(text: str, start: int, end: int) -> Found | None:
+    """A British or Irish IBAN without its first four characters: bank, sort code and account."""
+    start = max(0, start - 3)
+    if not _BBAN.match(text, start) or is_reference(text[max(0, start - 24) : start]):
+        return None
+    return start, end, "ACCOUNT"
+
+
 def _iban(text: str, start: int, _: int) -> Found | None:
     length = _IBAN_LENGTHS[text[start : start + 2].upper()]
-    shape = re.compile(rf"(?:[^\W_][ -]?){{{length - 1}}}[^\W_]\b", re.A)
+    shape = re.compile(rf"(?<![\w-])(?:[^\W_][ -]?){{{length - 1}}}[^\W_]\b(?!-\w)", re.A)
     if not (match := shape.match(text, start)):
         return None
     compact = match[0].replace(" ", "").replace("-", "")
     checksum = int("".join(str(int(char, 36)) for char in compact[4:] + compact[:4])) % 97
-    mistyped = compact.isupper() and compact[-8:].isdigit()
+    mistyped = compact.isupper() and compact[-8:].isdigit() and "-" not in match[0]
     return (start, match.end(), "IBAN") if checksum == 1 or mistyped else None

@@ -11,7 +11,7 @@ from exitgate.detection.triggers import on
 _KEY = r"[\w-]"
 #: Triggers in the outline, and the shape to expect there.
 _VENDORS = {
-    "_sk_": rf"sk-{_KEY}{{20,}}|sk_(?:live|test)_\w{{10,}}|sk_[a-f0-9]{{40,}}",
+    "_sk_": rf"sk-{_KEY}{{16,}}|sk_(?:live|test)_\w{{10,}}|sk_[a-f0-9]{{40,}}",
     "_rk_ _whsec_": r"rk_(?:live|test)_\w{10,}|whsec_[\w+/=]{24,}",
     "_akia _asia": r"A[KS]IA[A-Z0-9]{16}\b",
     "_ghp_ _gho_ _ghu_ _ghs_ _ghr_ _github_pat_": r"gh._\w{20,}|github_pat_\w{30,}",
@@ -44,15 +44,18 @@ _PRIVATE_KEY = re.compile(
 _BASIC = re.compile(r"[Bb]asic +([A-Za-z0-9+/]{6,}={0,2})")
 _USER_OPTION = re.compile(r"""-(?:u|user) ["']?[\w.@-]{0,64}:([^\s"'\0\1]+)""")
 _COOKIES = re.compile(
-    r"""(?i:cookie)["']?\]? ?[:=] ?["']?([\w.-]{1,64}=[^\s;"'\0\1]*(?:; ?[\w.-]{1,64}=[^\s;"'\0\1]*)*)"""
+    r"""(?i:cookie)["']?\]? ?[:=] ?["']?([\w.-]{1,64}=[^\s;"'\0\1]*"""
+    r"""(?:; ?[\w.-]{1,64}=[^\s;"'\0\1]*)*)"""
 )
 
 _PLACEHOLDER = re.compile(
     r"""
-    ^(?: \$\{ | \$\( | \$[a-z]*(?:_[a-z]+|pass\w*|pwd?|secret|key|token)$ | \$[A-Z0-9_]+$ | \{.*\}$ | \{\{ | <.*> | \[.*\]$ | %\( | %s$
-       | %\w+%$ | \#\{ | \(.*\)$ | __\w+__$ | \W*$ | (.)\1*$ )
+    ^(?: \$\{ | \$\( | \$[a-z]*(?:_[a-z]+|pass\w*|pwd?|secret|key|token)$ | \$[A-Z0-9_]+$
+       | \{.*\}$ | \{\{ | <.*> | \[.*\]$ | %\( | %s$ | %\w+%$ | \#\{ | \(.*\)$ | __\w+__$
+       | \W*$ | (.)\1*$ )
     | \*{3} | \.{3} | … | [•●]{3} | (?i:x{5}|^x+$|[-_]x{3,}$) | 0{12}
-    | (?i: (?<![a-z])your(?:[-_ .]|pass|key|api|token|secret) | [-_ ]here$ | placeholder | redacted | example(?:key)?$ | ^example
+    | (?i: (?<![a-z])your(?:[-_ .]|pass|key|api|token|secret) | [-_ ]here$ | placeholder
+       | redacted | [-_]example$ | ^example
        | change[-_ ]?(?:me|this) | replace[-_ ]?(?:me|this|with) | ^(?:insert|enter|dummy|fake)[-_ ]
        | ^(?:(?:my|the|a|some|db|test|new|old|user|api|access|client|secret)[-_ ]?){0,2}
           (?:pass(?:word|wd)?|pwd?|secret|token|key)$
