@@ -1,3 +1,4 @@
+import base64
 import io
 import re
 import signal
@@ -8,9 +9,10 @@ from pathlib import Path
 import httpx2
 import openpyxl
 import pytest
+from PIL import Image
 
 from exitgate import ApprovalRequired, EgressPolicyError, User
-from tests.evidence.office import ana, append, eve, kim, lee
+from tests.evidence.office import Office, ana, append, eve, kim, lee
 from tests.support import API_KEY, NAME, OTHER_PHONE, PHONE
 
 END = "Press Ctrl-C to stop.\n"
@@ -174,3 +176,16 @@ def test_the_demo_leaves_an_approval_waiting_and_says_how_to_sign_in():
         finally:
             demo.send_signal(signal.SIGINT)
     assert demo.returncode == 0
+
+
+def test_an_attached_picture_is_shown(site, make_gate):
+    Path("outbox").mkdir()
+    Image.new("RGB", (8, 8), "teal").save("outbox/chart.png")
+    policy = Path("exitgate.yaml")
+    policy.write_text(policy.read_text() + "files: {pictures: pass}")
+    id = Office(make_gate()).hold_mail(attachments=["outbox/chart.png"])
+    client = site.session(kim)
+    shown = re.search(
+        'src="data:image/png;base64,(.*?)"', client.get(f"/console/approvals/{id}").text
+    )
+    assert base64.b64decode(shown[1]) == client.get(f"/console/approvals/{id}/files/0").content
