@@ -13,6 +13,7 @@ import httpx2
 import openai
 import uvicorn
 from google import genai
+from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from exitgate.server.app import create_app
 from tests.gateway import replies
@@ -235,7 +236,7 @@ class Chat:
         tools = [{"type": "function", "function": {"name": "send", "parameters": SCHEMA}}]
         request, deltas = {"model": "m", "messages": system + self.history, "tools": tools}, []
         if self.stream:
-            state = openai.lib.streaming.chat.ChatCompletionStreamState()
+            state = ChatCompletionStreamState()
             for chunk in self.sdk.chat.completions.create(**request, stream=True):
                 state.handle_chunk(chunk)
                 deltas += (c.delta.content for c in chunk.choices if c.delta.content)

@@ -41,9 +41,10 @@ def test_inputs_go_out_masked_and_the_reply_keeps_tokens(gate, vendor, kim, poli
 
 @each_api
 def test_a_streamed_reply_never_cuts_a_token(gate, vendor, kim, policy):
-    vendor.says(f"Please call [PHONE-1] and after that {OTHER_PHONE} too", step=2)
+    rest = " and after that it would be best to wait for a while" * 5
+    vendor.says(f"Please call [PHONE-1]{rest} {OTHER_PHONE} too", step=2)
     parts = list(gate.run(kim).llm_stream("ask", prompt=PHONE, model_policy=policy))
-    assert "".join(parts) == "Please call [PHONE-1] and after that [PHONE-2] too"
+    assert "".join(parts) == f"Please call [PHONE-1]{rest} [PHONE-2] too"
     assert len(parts) > 2 and all(part.count("[") == part.count("]") for part in parts)
 
 

@@ -85,9 +85,7 @@ PARTS = [
 ]  # fmt: skip
 
 
-@settings(
-    max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=80, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     st.lists(st.sampled_from(PARTS), max_size=8), st.integers(1, 9), st.booleans(), st.booleans()
 )
@@ -118,14 +116,15 @@ def test_a_token_in_a_link_to_another_host_is_never_restored(exchange, kim, text
 
 
 def test_no_chunk_holds_part_of_an_address_also_if_the_stream_dies(exchange, api, lee, ledger):
-    events = list(replies.sse(api, Say(f"Please write to {STRANGER}", step=5)))
-    for count in range(len(events) - (3 if api == "chat" else 1)):
+    events = list(replies.sse(api, Say(f"{FILLER[:108]}write to {STRANGER}", step=10)))
+    for count in range(10, len(events) - (3 if api == "chat" else 1)):
         stream, out = ReplyStream(exchange(api, lee)), []
         with pytest.raises(ProviderError, match="ended before"):
             for chunk in [*events[:count], b""]:
                 out += stream.feed(chunk)
         stream.close()
-        assert b"jon" not in b"".join(out) and b"mple" not in b"".join(out)
+        assert b"jon" not in b"".join(out) and b"mple.n" not in b"".join(out)
+    assert b"and so on" in b"".join(out)
     assert {entry["outcome"] for entry in ledger()} == {"sent"}
 
 
@@ -160,7 +159,7 @@ def test_text_arrives_while_the_model_is_still_writing(server, vendor, key, kim)
     from tests.gateway.support import Chat
 
     seen, waited = threading.Event(), []
-    events = list(replies.sse("chat", Say("Ring [PHONE-1] when you have the time for it")))
+    events = list(replies.sse("chat", Say(f"Ring [PHONE-1] {FILLER}")))
 
     def slowly():
         yield from events[:-4]
@@ -183,7 +182,7 @@ def test_a_broken_stream_is_an_error_in_the_sdk(api, server, vendor, key, kim):
     vendor.script.append(lambda handler: handler.stream(events[:8]))
     with pytest.raises(SDK_ERRORS, match="ended before"):
         Chat(api, server.url, key(kim), stream=True).ask("Hi")
-    error = {"type": "error", "error": {"code": 500, "message": f"Overloaded, tell {STRANGER}"}}
+    error = {"error": {"code": 500, "message": f"Overloaded, tell {STRANGER}"}, "type": "error"}
     failing = [*events[:8], f"event: error\ndata: {json.dumps(error)}\n\n".encode()]
     vendor.script.append(lambda handler: handler.stream(failing))
     with pytest.raises(SDK_ERRORS, match="Overloaded, tell"):

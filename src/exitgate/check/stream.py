@@ -21,12 +21,13 @@ from exitgate.detection import Detector, KnownValues
 _CONTEXT = 100
 #: Past this a link is no longer followed, and nothing more is restored in its text.
 _LONGEST_LINK = 8000
+#: The fewest new characters for which it is worth looking for a cut.
+_STEP = 12
 _PROBE = "[PROBE-1]"
 _WORD_GOES_ON = re.compile(r"[!#-;=?-~]*+\Z")
 _STARTS_AS_JSON = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[\["{\d-])')
 _MAY_START_AS_JSON = re.compile(r"\s*+[\[{]\s*+\Z")
 _ESCAPE_OR_QUOTE = re.compile(r'\\(?:u[dD][89abAB]..(?:\\(?:u.{0,4})?)?|u.{0,4}|.|\Z)|"', re.S)
-_WHOLE_ESCAPE = re.compile(r"\\(?:[^u]|u(?![dD][89abAB]).{4}|u.{4}\\u.{4})", re.S)
 
 
 class Window(NamedTuple):
@@ -46,7 +47,7 @@ class Lane:
         #: Whether tokens must stay tokens, since it is no longer known if they are in a link.
         self.lost = False
         self._pending = ""
-        self._length = 0
+        self._next_try = self._length = 0
         self._context: deque[tuple[str, bool]] = deque()  # each with: starts inside a JSON string
         self._trimmed = False
         self._json: bool | None = None
@@ -59,7 +60,12 @@ class Lane:
             if not last and len(self._pending) < _CONTEXT and _undecided(self._pending):
                 return None
             self._json = bool(_STARTS_AS_JSON.match(self._pending))
-        cut = len(self._pending) if last else self._cut(detector, known)
+        size = len(self._pending)
+        if not last and size < self._next_try:
+            return None
+        cut = size if last else self._cut(detector, known)
+        # Looking again at every delta would cost the square of what is held back.
+        self._next_try = (size - cut) + max(_STEP, (size - cut) // 4)
         return self._window(self._pending[:cut]) if cut > 0 else None
 
     def show(self, window: Window, found: Sequence[Edit]) -> str:
@@ -79,23 +85,25 @@ class Lane:
         return apply(text, edits)
 
     def _cut(self, detector: Detector, known: KnownValues) -> int:
-        pending, before = self._pending, self._before()
-        cut = detector.unfinished_from(before + pending, known=known) - len(before)
-        cut = min(cut, tokens.unfinished_from(pending))
-        if cut > 0 and tokens.may_hold_token(pending):
-            cut = self._before_open_token(cut)
-        if self._json and cut > 0 and "\\" in pending:
-            for match in _ESCAPE_OR_QUOTE.finditer(pending):
-                whole = (
-                    match[0] == '"' or match.end() < len(pending) or _WHOLE_ESCAPE.match(match[0])
-                )
-                if match.start() < cut and (match.end() > cut or not whole):
-                    return match.start()
-        return cut
+        """A place that suits both the detector and the tokens."""
+        limit = len(self._pending)
+        while limit > 0:
+            cut = detector.unfinished_from(self._pending[:limit], known=known)
+            limit = cut and self._before_open_escape(self._before_open_token(cut))
+            if limit == cut:
+                break
+        return limit
+
+    def _before_open_escape(self, cut: int) -> int:
+        escapes = _ESCAPE_OR_QUOTE.finditer(self._pending) if self._json else ()
+        return next((m.start() for m in escapes if m.start() < cut < m.end()), cut)
 
     def _before_open_token(self, cut: int) -> int:
         """What follows a token can still make it part of a link, or change that link's host."""
         pending = self._pending
+        if not tokens.may_hold_token(pending):
+            return cut
+        cut = min(cut, tokens.unfinished_from(pending))
         found = [m for m in tokens.mentions(pending) if m.start < cut]
         for mention in reversed(found):
             if mention.end > cut or (
