@@ -69,7 +69,6 @@ class Packer:
 class Zip:
     def __init__(self, source: BinaryIO, where: Where) -> None:
         self._source, self._where = source, where
-        self._store = scratch()
         with zipfile.ZipFile(source) as directory:
             infos, comment, end = directory.infolist(), directory.comment, directory.start_dir
         where.spend(members=len(infos), inflated_bytes=sum(info.file_size for info in infos))
@@ -82,6 +81,7 @@ class Zip:
         #: Whether there are bytes that belong to no member, name or comment.
         self._stray = not self._ends_with(comment)
         self._locate_members(end)
+        self._store = scratch()
 
     def close(self) -> None:
         self._store.close()

@@ -106,6 +106,14 @@ def test_long_document_is_read_in_blocks_and_its_table_keeps_its_header(monkeypa
     assert words(restored) == words(before)
 
 
+def test_hashes_of_masked_text_go_with_it():
+    cache = base64.b64encode(b"hash").decode()
+    box = f'<v:shape o:gfxdata="{cache}"><w:p>{runs(NAME)}</w:p></v:shape>'
+    flagged = xml("next:intelligence", '<next:textHash next:hashCode="hash"/>')
+    masked = mask(docx(box, {"word/intelligence2.xml": flagged}))
+    assert "hash" not in words(masked) and cache not in words(masked)
+
+
 def test_font_named_after_a_person_stays():
     fonts = {"docProps/app.xml": xml("Properties", f"<vt:lpstr>{NAME}</vt:lpstr>")}
     data = pptx(f'<a:latin typeface="{NAME}"/>', fonts)

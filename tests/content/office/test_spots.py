@@ -15,6 +15,7 @@ from tests.content.office.packages import (
     pptx,
     round_trip,
     runs,
+    shown,
     unzipped,
     words,
     xlsx,
@@ -42,7 +43,8 @@ def code(*texts):
 
 
 def ods(body, attributes=""):
-    row = f"<table:table-row><table:table-cell {attributes}>{body}</table:table-cell></table:table-row>"
+    row = f"<table:table-cell {attributes}>{body}</table:table-cell>"
+    row = f"<table:table-row>{row}</table:table-row>"
     return odf(f'<table:table table:name="Data">{row}</table:table>', "spreadsheet")
 
 
@@ -87,7 +89,9 @@ SPOTS = {
     "defined value": xlsx(book=f'<definedName name="tel">"{P}"</definedName>'),
     "saved folder": xlsx(book=f'<absPath url="C:\\{P}\\"/>'),
     "comment": part("comments", f"<comment><text>{RICH}</text></comment>"),
-    "threaded comment": part("ThreadedComments", f"<threadedComment><text>{P}</text></threadedComment>"),
+    "threaded comment": part(
+        "ThreadedComments", f"<threadedComment><text>{P}</text></threadedComment>"
+    ),
     "number format": part("styleSheet", f"<numFmt formatCode='0.0\" {P}\"'/>"),
     "escaped number format": part("styleSheet", "<numFmt formatCode='\\2\\0\\2\\-555\\-\\0143'/>"),
     "font name": part("styleSheet", f'<font><name val="{P}"/></font>'),
@@ -104,6 +108,7 @@ SPOTS = {
     "unknown element": docx(f"<next:thing>{P}</next:thing>"),
     "unknown attribute": docx(f'<w:p next:note="{P}"/>'),
     "link target": docx(parts={"word/_rels/document.xml.rels": links(("hyperlink", f"tel:{P}"))}),
+    "dangling link": docx(parts={"word/_rels/document.xml.rels": links(("image", f"{P}.png"))}),
     "part name": docx(parts={f"word/{P}.xml": xml("w:hdr")}),
     "embedded workbook": docx(parts={"word/embeddings/a.xlsx": cell("<v>2025550143</v>")}),
     "HTML chunk": docx(parts={"word/a.html": "<p>202-<b>555</b>-0143</p>"}),
@@ -112,9 +117,13 @@ SPOTS = {
     "before a raised digit": paragraph(
         runs(P) + '<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>1</w:t></w:r>'
     ),
-    "hyphen as an element": paragraph(runs("202") + "<w:r><w:noBreakHyphen/></w:r>" + runs("555-0143")),
+    "hyphen as an element": paragraph(
+        runs("202") + "<w:r><w:noBreakHyphen/></w:r>" + runs("555-0143")
+    ),
     "deleted text": paragraph(f"<w:del><w:r><w:delText>{P}</w:delText></w:r></w:del>"),
-    "split by an insertion": paragraph(f"{runs('202-5')}<w:ins>{runs('x')}</w:ins>{runs('55-0143')}"),
+    "split by an insertion": paragraph(
+        f"{runs('202-5')}<w:ins>{runs('x')}</w:ins>{runs('55-0143')}"
+    ),
     "inserted, then deleted": paragraph(f"<w:ins><w:del>{runs(P)}</w:del></w:ins>"),
     "field code": paragraph(code(' HYPERLINK "tel:202-', '555-0143" ')),
     "simple field": paragraph(f'<w:fldSimple w:instr=" QUOTE {P} "/>'),
@@ -122,23 +131,31 @@ SPOTS = {
     "content control": docx(f'<w:sdt><w:sdtPr><w:alias w:val="{P}"/></w:sdtPr></w:sdt>'),
     "text box in a paragraph": paragraph(f"{runs('1')}<v:textbox><w:p>{runs(P)}</w:p></v:textbox>"),
     "watermark": paragraph(f'<v:textpath string="{P}"/>'),
-    "ruby": paragraph(f"<w:ruby><w:rt>{runs(P)}</w:rt><w:rubyBase>{runs('1')}</w:rubyBase></w:ruby>"),
+    "ruby": paragraph(
+        f"<w:ruby><w:rt>{runs(P)}</w:rt><w:rubyBase>{runs('1')}</w:rubyBase></w:ruby>"
+    ),
     "equation": paragraph(f"<m:r><m:t>{P}</m:t></m:r>"),
     "bookmark": paragraph('<w:bookmarkStart w:name="tel_2025550143"/>'),
     "document variable": docx('<w:docVar w:name="a" w:val="2025550143"/>'),
     "slide runs": pptx(SHAPE),
     "slide table": pptx(f"<a:tbl><a:tr><a:tc>{SHAPE}</a:tc></a:tr></a:tbl>"),
     "alt text": pptx('<p:cNvPr id="2" name="a" descr="2025550143"/>'),
-    "slide comment": pptx(parts={"ppt/comments/comment1.xml": xml("p:cm", f"<p:text>{P}</p:text>")}),
+    "slide comment": pptx(
+        parts={"ppt/comments/comment1.xml": xml("p:cm", f"<p:text>{P}</p:text>")}
+    ),
     "slide tag": pptx('<p:tag name="A" val="2025550143"/>'),
     "ODF spans": odf("<text:p>202<text:span>-55</text:span>5-0143</text:p>"),
     "ODF spaces": odf("<text:h>202<text:s/>555<text:s/>0143</text:h>"),
-    "ODF note": odf(f"<text:p>1<office:annotation><text:p>{P}</text:p></office:annotation></text:p>"),
+    "ODF note": odf(
+        f"<text:p>1<office:annotation><text:p>{P}</text:p></office:annotation></text:p>"
+    ),
     "ODF link": odf(f'<text:p><text:a xlink:href="tel:{P}">a</text:a></text:p>'),
     "ODF style": odf('<style:style style:name="_32_02_20_555_20_0143"/>'),
-    "ODF number": ods("<text:p>2.03E+09</text:p>", 'office:value-type="float" office:value="2025550143"'),
+    "ODF number": ods(
+        "<text:p>2.03E+09</text:p>", 'office:value-type="float" office:value="2025550143"'
+    ),
     "ODF formula": ods("", f"table:formula='of:=[.B1]&amp;\"{P}\"'"),
-}  # fmt: skip
+}
 
 
 def digits(data):
@@ -176,6 +193,11 @@ def test_ids_sizes_and_formats_are_not_taken_for_phone_numbers():
         '<w:bookmarkStart w:name="_Toc2025550143"/><numFmt formatCode="000-000-0000"/></w:p>'
     )
     assert mask(data) is data
+
+
+def test_digits_in_an_unknown_attribute_are_read_unless_they_can_be_a_size_or_an_id():
+    editor = shown(docx('<w:p next:a="202.555.0143" next:b="4111111111111111" next:c="914400"/>'))
+    assert [text for text, _ in editor.seen] == ["202.555.0143", "4111111111111111"]
 
 
 def test_parts_that_did_not_change_keep_their_bytes():

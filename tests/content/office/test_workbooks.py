@@ -145,6 +145,11 @@ def test_restored_value_is_escaped_for_where_it_lands():
     assert '1"&_x005F_x0041__x0001_' in find(restored, "xl/sharedStrings.xml", "//x:t/text()")
 
 
+def test_restored_control_character_cannot_break_a_malformed_formula():
+    restored = restore(xlsx("<row><c><f>A1&amp;'[PERSON-1]</f></c></row>"), "a\x01")
+    assert find(restored, SHEET, "//x:f/text()") == ["A1&'a\ufffd"]
+
+
 def test_long_restored_literal_is_cut_to_the_length_excel_reads():
     (formula,) = find(restore(table([['="[PERSON-1]"']]), "a" * 600), SHEET, "//x:f/text()")
     literals = formula[1:-1].split('"&"')
@@ -215,10 +220,12 @@ def test_reading_of_a_masked_name_goes_with_it():
 def test_pivot_values_are_shown_under_their_field_and_keep_a_valid_type():
     field = '<cacheField name="Born"><sharedItems containsNumber="1" minValue="5"/></cacheField>'
     parts = {
-        "xl/cache.xml": xml("pivotCacheDefinition", f'<cacheFields><cacheField name="a"/>{field}</cacheFields>'),
+        "xl/cache.xml": xml(
+            "pivotCacheDefinition", f'<cacheFields><cacheField name="a"/>{field}</cacheFields>'
+        ),
         "xl/_rels/cache.xml.rels": links(("pivotCacheRecords", "records.xml")),
         "xl/records.xml": xml("pivotCacheRecords", '<r><n v="4"/><n v="5"/></r>'),
-    }  # fmt: skip
+    }
     masked = rewrite(xlsx(parts=parts), ByCue())
     assert find(masked, "xl/records.xml", "//x:n/@v | //x:s/@v") == ["4", "[X-1]"]
     assert find(masked, "xl/cache.xml", "//x:sharedItems/@*") == []

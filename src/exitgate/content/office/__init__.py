@@ -26,14 +26,15 @@ _OPENDOCUMENT = re.compile(rb"application/vnd\.(?:oasis\.opendocument|sun\.xml)\
 #: By content type or name. Some are XML, but what they say is in binary or base64.
 _OPAQUE = re.compile(
     r"vbaproject|activex|printersettings|digital-signature|obfuscatedfont|fontdata|signatures\.xml"
+    r"|\A(?:video|audio)/"
 )
 #: Files of their own, which other shapes read better.
 _FOREIGN = re.compile(r"svg|html?\b")
 _OFFICE_XML = re.compile(rb"openxmlformats\.org|oclc\.org/ooxml|:opendocument:")
 #: The body comes first, so that tokens are numbered as a reader meets them.
 _FIRST = ("worksheet", "sst", "document", "sld", "document-content")
-#: These repeat the names of sheets and fonts.
-_LAST = ("Properties", "document-settings")
+#: These repeat the names of sheets and fonts, or depend on whether anything changed.
+_LAST = ("Properties", "document-settings", "intelligence")
 
 
 def is_package(archive: Zip) -> bool:
@@ -46,10 +47,8 @@ def is_package(archive: Zip) -> bool:
 def rewrite_parts(archive: Zip, editor: Editor, where: Where) -> None:
     package = Package(archive, where)
     roots = _sort_out(package, editor, where)
-    names = Names(editor, where.at("name"))
-    names.parts = {member.name.rstrip("/") for member in archive.members}
     package.rename(editor)
-    names.parts |= {member.name for member in archive.members}
+    names = Names(editor, where.at("name"), (m.name for m in archive.members if not m.dropped))
     parts = _XmlParts(package, roots, names, editor)
     for member in sorted(roots, key=lambda member: _reading_order(member, roots[member])):
         if not member.dropped:
@@ -108,6 +107,12 @@ def _rewrite_embedded(package: Package, member: Member, editor: Editor) -> None:
         package.archive.replace(member, new)
 
 
+def _forget_words(root: Element) -> bool:
+    """Word's editor keeps plain hashes of the words that it has flagged, names among them."""
+    root[:] = []
+    return True
+
+
 def _reading_order(member: Member, root: str) -> tuple[int, int]:
     rank = _FIRST.index(root) if root in _FIRST else len(_FIRST) + (root in _LAST)
     return rank, int(re.sub("[^0-9]", "", member.name)[:9] or 0) if root in _FIRST else 0
@@ -132,6 +137,8 @@ class _XmlParts:
             part = package.part(member, blocks.RECORDS_BLOCK)
             book.strings.save(part, walk, editor, Spot(where.place))
             return
+        if self._roots[member] == "intelligence" and any(part.packed for part in self._roots):
+            edit = _forget_words
         if self._roots[member] == "worksheet":
             layout = Layout(where, workbook.table_headers(package, member))
             sheet = Sheet(Cells(book, layout, editor, where), walk)

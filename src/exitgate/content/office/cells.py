@@ -17,7 +17,7 @@ from exitgate.content.office.dialects import from_units
 from exitgate.content.office.formulas import formula, quoted
 from exitgate.content.office.layout import Cell, Layout
 from exitgate.content.office.names import Names
-from exitgate.content.office.pieces import Batch, merged
+from exitgate.content.office.pieces import Batch, applied, merged
 from exitgate.content.office.strings import PRESERVE, Strings, whole_text
 
 #: A number that became a token is written as a string result with this start tag, which no
@@ -161,9 +161,7 @@ class Cells:
         for index, text in block.formulas.items():
             batch.add(text, dialect, spot, edits[index].extend)
         batch.flush()
-        return {
-            at: apply(block.formulas[at], merged(found)) for at, found in edits.items() if found
-        }
+        return {at: applied(block.formulas[at], found) for at, found in edits.items() if found}
 
 
 def _typed(spot: Spot, kind: _Kind) -> Spot:

@@ -36,6 +36,11 @@ def cell_text(raw: str) -> list[Piece]:
     return [piece(raw, 0, UNITS if "_x" in raw else None, to_units)]
 
 
+def prose(raw: str) -> list[Piece]:
+    """Text that was pasted or converted from a spreadsheet may still hold its escapes."""
+    return [piece(raw, 0, UNITS)]
+
+
 def url(raw: str) -> list[Piece]:
     return [piece(raw, role="url")]
 

@@ -18,7 +18,8 @@ _COMMON = (
     r'(?<![\w.)])\("(?P<was_number>[^"]*+)"\)'
     rf'|(?P<text>{_STRING}(?:\s*&\s*{_STRING})*+|"(?s:.*))'
     r"|'(?P<quoted>(?:[^']++|'')++)'"
-    r"|(?P<number>(?<![\w.$:])(?:\d++(?:-\d++){2,}+|\d{7,}+)(?![\w.:])"
+    r"|(?P<rest>'(?s:.*))"
+    r"|(?P<number>(?<![\w.$:])(?<!\d-)(?:\d++(?:-\d++){2,}+|\d{7,}+)(?![\w.:])"
     r"|(?<![\w.])[\w.]++@[\w-]++\.[\w.]++)"
 )
 _SKIPPED = (
@@ -53,6 +54,8 @@ def formula(names: Names, raw: str, *, opendocument: bool = False) -> Iterator[P
             yield from names.identifier(text, start)
         elif kind == "text":
             yield from _literal(names, text[1:].removesuffix('"'), start + 1)
+        elif kind == "rest":  # the quote is never closed
+            yield piece(text, start)
         elif kind == "column":
             yield piece(text, start, _IN_COLUMN, _in_column, "key")
         elif kind in ("number", "was_number"):

@@ -82,8 +82,8 @@ class Layout:
         starts = starts and _may_start_a_table(above, row, below, number > self._last + 1)
         if number == self._header or (starts and _styled_apart(row, below)):
             heads = {cell.column for cell in row}
-        labels = bool(heads) and is_labels([cell.text for cell in row if cell.column in heads])
-        is_header = bool(heads) or (len(row) > 2 and starts)
+        labels = bool(below) and is_labels([cell.text for cell in row if cell.column in heads])
+        is_header = labels or (len(row) > 2 and starts)
         spots: list[tuple[Spot, ...]] = []
         for cell, left in zip(row, [None, *row], strict=False):
             column = cell.column

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from urllib.parse import unquote
 
 from exitgate.content.editor import Edit, Editor
 from exitgate.content.names import rewrite_identifiers, rewrite_names
@@ -15,13 +16,12 @@ _PATH_STEP = re.compile(r"[^\[\]:\\/]+")
 
 
 class Names:
-    def __init__(self, editor: Editor, place: str) -> None:
+    def __init__(self, editor: Editor, place: str, parts: Iterable[str]) -> None:
         self._editor, self._place = editor, place
         self._identifiers: dict[str, str] = {}
         self._sheets: dict[str, str] = {}
         self._taken: set[str] = set()
-        #: The members of the package. A link to one of these follows the member's own name.
-        self.parts: set[str] = set()
+        self._steps = {step for part in parts for step in _steps(part)} | {"", ".", ".."}
         self.fonts: set[str] = set()
 
     def declare_sheets(self, names: Sequence[str]) -> None:
@@ -36,6 +36,10 @@ class Names:
             new = rewrite_identifiers(shown, self._editor, self._place)
             fresh.update(zip(shown, new, strict=True))
         self._identifiers |= fresh
+
+    def is_part(self, link: str) -> bool:
+        """Whether a link says no more than the names in the package, which are checked there."""
+        return self._steps.issuperset(_steps(link))
 
     def is_sheet(self, name: str) -> bool:
         return name.casefold() in self._sheets
@@ -68,6 +72,10 @@ class Names:
             new = f"{_shortened(name, _LONGEST - 1 - len(str(number)))} {number}"
         self._taken.add(new.casefold())
         return new
+
+
+def _steps(path: str) -> list[str]:
+    return unquote(path).lower().split("/")
 
 
 def _shortened(name: str, length: int) -> str:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from exitgate.content.editor import Edit, Editor, Role, Spot, apply
 from exitgate.content.escapes import Escaping, locate
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Piece(NamedTuple):
@@ -50,6 +53,11 @@ def merged(edits: Iterable[Edit]) -> list[Edit]:
         else:
             kept[-1] = Edit(kept[-1].start, edit.end, kept[-1].text + edit.text)
     return kept
+
+
+def applied(raw: str, edits: Iterable[Edit]) -> str:
+    """The new string, which XML can hold whatever the edits say."""
+    return _NOT_IN_XML.sub("\ufffd", apply(raw, merged(edits)))
 
 
 class Batch:

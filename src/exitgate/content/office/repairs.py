@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
+from itertools import islice
 
 from lxml import etree
 
@@ -48,9 +49,6 @@ def after_attribute(element: Element, key: str) -> None:
         _odf_number_again(element, key)
     elif family == "sheet" and name in ("n", "d"):
         _rename(element, "s")
-        _mixed_items(element.getparent())
-    elif family == "sheet":
-        _mixed_items(element)
 
 
 def remove(element: Element) -> None:
@@ -105,8 +103,9 @@ def _sheet_text(element: Element) -> None:
     _keep_spaces(element)
     parent = element.getparent()
     item = parent.getparent() if parent is not None and local(parent.tag) == "r" else parent
-    for reading in [] if item is None else item.findall("{*}rPh"):
-        remove(reading)  # it spells out the name that was there, and its offsets are stale
+    if item is not None and any(local(e.tag) == "rPh" for e in islice(reversed(item), 2)):
+        for reading in item.findall("{*}rPh"):
+            remove(reading)  # it spells out the name that was there, and its offsets are stale
 
 
 def _word_text(element: Element, edited: Container[Element]) -> None:
@@ -125,9 +124,12 @@ def _word_text(element: Element, edited: Container[Element]) -> None:
         element.addnext(etree.Element(_sibling_tag(element, "tab" if mark == "\t" else "br")))
 
 
-def _mixed_items(items: Element | None) -> None:
+def after_pivot_items(edited: Iterable[Element]) -> None:
     """A pivot field says which types it holds, and its least and greatest value."""
-    if items is not None and local(items.tag) == "sharedItems":
+    holders = {e.getparent() if local(e.tag) == "s" else e for e in edited}
+    for items in (e for e in holders if e is not None and local(e.tag) == "sharedItems"):
+        if {"containsNumber", "containsDate"}.isdisjoint(items.keys()):
+            continue
         for key in [key for key in items.attrib if key not in ("count", "containsBlank")]:
             del items.attrib[key]
         if kinds := {local(item.tag) for item in items} & {"n", "d"}:
@@ -146,7 +148,7 @@ def _odf_text(element: Element, holder: Element, in_tail: bool, edited: Containe
         r"(\r?\n|\t|(?<= ) )", (element.tail if in_tail else element.text) or ""
     )
     setattr(element, "tail" if in_tail else "text", first)
-    at = holder.index(element) + 1 if in_tail else 0
+    at = holder.index(element) + 1 if in_tail and rest else 0
     for mark, text in reversed(list(zip(rest[::2], rest[1::2], strict=True))):
         name = {" ": "s", "\t": "tab"}.get(mark, "line-break")
         holder.insert(at, new := etree.Element(_sibling_tag(paragraph, name)))

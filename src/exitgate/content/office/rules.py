@@ -82,7 +82,7 @@ _READINGS = {
         t text title subject description keywords category identifier
         @name @descr @title @alt @tooltip @display @displayText @caption @text @string @label
         @prompt @promptTitle @error @errorTitle @comment @altText @altTextSummary @tgtFrame
-        alias@val tag@val default@val listEntry@val listItem@value lvlText@val tblCaption@val
+        alias@val tag@val default@val listEntry@val listItem@value property@value lvlText@val tblCaption@val
         tblDescription@val statusText@val helpText@val mailSubject@val word:name@val
         odf:@string-value odf:@current-value
     """,
@@ -149,7 +149,8 @@ _NEVER_TEXT = (
 )
 #: Numbers and lengths, colours, hex ids, keywords, cell references.
 is_structural_attribute = re.compile(
-    r"-?[\d.]+(?:[eE][-+]?\d+)?(?:%|[a-z]{1,3}|\*)?|#?[0-9A-Fa-f]{1,8}|[a-z]+(?:[A-Z][a-z]*|\d{1,3})*+"
+    r"-?(?:\d{1,12}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?:%|[a-z]{1,3}|\*)?"
+    r"|#?[0-9A-Fa-f]{1,8}|[a-z]+(?:[A-Z][a-z]*|\d{1,3})*+"
     rf"|[A-Z]{{1,3}}\d{{1,7}}|#?_x0000_\w+|R[0-9a-f]{{16,32}}|rId\d+|{_NEVER_TEXT}",
     re.ASCII,
 ).fullmatch

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from exitgate.content.editor import Edit, apply
+from exitgate.content.editor import Edit
 from exitgate.content.office import repairs
 from exitgate.content.office.blocks import Element
-from exitgate.content.office.pieces import merged
+from exitgate.content.office.pieces import applied
 
 TEXT, TAIL, MARK = " text", " tail", " mark"  # no attribute has such a name
 INSERTED, DELETED = 1, 2
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Slot(NamedTuple):
@@ -60,7 +59,7 @@ class Changes:
     def write(self) -> bool:
         edits, self._edits = self._edits, {}
         for slot, found in edits.items():
-            _set(slot, _NOT_IN_XML.sub("\ufffd", apply(slot.text, merged(found))))
+            _set(slot, applied(slot.text, found))
         edited = {slot.element for slot in edits if slot.key != TAIL}
         # Attributes last: they settle the type of a cell whose text changed too.
         for element, key, _, _ in sorted(edits, key=lambda slot: slot.key not in (TEXT, TAIL)):
@@ -68,6 +67,7 @@ class Changes:
                 repairs.after_text(element, edited, in_tail=key == TAIL)
             elif key != MARK:
                 repairs.after_attribute(element, key)
+        repairs.after_pivot_items(edited)
         for slot in edits:
             if slot.key == MARK:
                 repairs.remove(slot.element)

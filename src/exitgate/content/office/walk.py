@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, repeat
 
 from exitgate.content import files
 from exitgate.content.editor import Edit, Editor, Spot, apply
@@ -63,6 +64,7 @@ class Walk:
         self._rows = 0
         self._cells: dict[Element, Spots] = {}
         self._repeated: set[Element] = set()
+        self._record: dict[Element, str] = {}
         #: Text that the caller has shown itself, with better cues.
         self.done: set[Element] = set()
         #: The fields of a pivot cache, in the order of the values in its records.
@@ -121,7 +123,7 @@ class Walk:
             slot = Slot(element, "Target", target)
             if target.startswith("#"):  # a place in this workbook
                 self._show([slot], self._anchor, (self._spot,))
-            elif element.get("TargetMode", "").lower() == "external":
+            elif element.get("TargetMode") == "External" or not self._names.is_part(target):
                 self._show([slot], dialects.url, (self._spot,))
 
     def _text(self, slot: Slot, rule: Rule, line: _Line | None, spots: Spots) -> None:
@@ -147,6 +149,7 @@ class Walk:
     def _show(self, line: Sequence[Slot], dialect: Dialect | None, spots: Spots) -> None:
         raw = line[0].text if len(line) == 1 else "".join([slot.text for slot in line])
         if raw:
+            dialect = dialect or (dialects.prose if "_x" in raw else None)
             for spot in spots:
                 self._batch.add(raw, dialect, spot, partial(self.changes.spread, line))
 
@@ -194,12 +197,12 @@ class Walk:
                 return partial(self._link, family == "odf")
             case Reading.BASE64:
                 return self._embedded
-        return _DIALECTS.get(reading, dialects.cell_text if "_x" in raw else None)
+        return _DIALECTS.get(reading, dialects.cell_text if family == "sheet" else None)
 
     def _link(self, opendocument: bool, raw: str) -> Iterator[Piece | Edit]:
         if opendocument and raw.startswith("#") and self._names.is_sheet(_sheet_of(raw)):
             yield from formula(self._names, " " + raw[1:], opendocument=True)
-        elif not (opendocument and raw.removeprefix("./").rstrip("/") in self._names.parts):
+        elif not (opendocument and self._names.is_part(raw)):
             yield from dialects.url(raw)
 
     def _anchor(self, raw: str) -> Iterator[Piece | Edit]:
@@ -216,8 +219,9 @@ class Walk:
     def _cue(self, element: Element) -> str:
         parent = element.getparent()
         if self.fields and parent is not None and local(parent.tag) == "r":
-            at = parent.index(element)
-            return self.fields[at] if at < len(self.fields) else ""
+            if element not in self._record:
+                self._record = dict(zip(parent, chain(self.fields, repeat("")), strict=False))
+            return self._record[element]
         for named in element, parent, None if parent is None else parent.getparent():
             if named is not None and local(named.tag) in _NAMED:
                 return _attribute(named, "name")
