@@ -2,7 +2,8 @@
 
 The official client calls one server over stdio, directly and through each proxy, in turns. Each
 call looks up a new customer, so exitgate checks the arguments, issues new tokens for the result
-and makes two durable commits; FastMCP checks nothing. Figures are medians.
+and makes two durable commits; FastMCP checks nothing. Figures are medians. The store is in the
+temporary folder (TMPDIR), and `disk_flush_ms` is the least that a commit can cost there.
 """
 
 import asyncio
@@ -20,7 +21,7 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.harness import peer_python, report
 
-CALLS, WARM_UP = 300, 20
+CALLS, WARM_UP = 200, 20
 
 SERVER = """
 from mcp.server import MCPServer
@@ -36,12 +37,13 @@ server.run()
 
 # With a client that stays connected: otherwise it opens a session for every call.
 FASTMCP = """
-import asyncio, sys
+import asyncio, logging, sys
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 from fastmcp.server import create_proxy
 
 async def main():
+    logging.disable(logging.WARNING)
     transport = StdioTransport(sys.argv[1], sys.argv[2:])
     if sys.argv[0].endswith("default.py"):
         return await create_proxy(transport).run_async(show_banner=False, log_level="ERROR")
@@ -86,6 +88,17 @@ async def medians(commands, mode, first):
     return {name: 1000 * statistics.median(all[WARM_UP:]) for name, all in times.items()}
 
 
+def disk_flush_ms(folder):
+    times = []
+    with open(folder / "flushed", "wb", buffering=0) as file:
+        for _ in range(50):
+            started = time.perf_counter()
+            os.pwrite(file.fileno(), bytes(4096), 0)
+            os.fsync(file.fileno())
+            times.append(time.perf_counter() - started)
+    return 1000 * statistics.median(times)
+
+
 def main():
     figures = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -99,6 +112,7 @@ def main():
             figures |= {f"{revision}_{name}_added_ms": value for name, value in added.items()}
             ours = added.pop("exitgate")
             figures[f"{revision}_best_fastmcp_over_exitgate"] = min(added.values()) / ours
+        figures["disk_flush_ms"] = disk_flush_ms(Path(folder))
     report(figures)
 
 

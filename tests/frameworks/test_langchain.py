@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from langchain.agents.middleware import wrap_model_call
 from langchain.tools import ToolRuntime
@@ -123,3 +125,17 @@ def test_an_anthropic_model_is_guarded(gate_for, model):
     with gate_for().run(kim):
         assert guard(claude).invoke(f"Write to {EMAIL}").content == "Write to [EMAIL-1]"
     assert_no_originals(model.received)
+
+
+def test_events_and_state_updates_hold_no_original(gate_for, model):
+    driver, model.script = LangChain(model.url, support_tools([])), [FIND]
+
+    async def events():
+        stream = driver.agent.astream_events({"messages": f"Call {PHONE}"}, driver.config)
+        return repr([event async for event in stream])
+
+    with gate_for().run(kim):
+        seen = asyncio.run(events())
+        driver.agent.update_state(driver.config, {"messages": [("user", f"Or write to {EMAIL}")]})
+    assert "Or write to [EMAIL-1]" in driver.kept()
+    assert_no_originals(seen + driver.kept())

@@ -1,13 +1,17 @@
 import asyncio
+import sys
 
 import agents
 import pytest
+from agents.mcp import MCPServerStdio
 from openai import AsyncOpenAI
 
 from exitgate import EgressPolicyError
 from exitgate.integrations.openai_agents import Runner
 from tests.frameworks.drivers import OpenAIAgents
 from tests.frameworks.test_promises import FIND, SEND, assert_no_originals, support_tools
+from tests.mcp_proxy import crm
+from tests.mcp_proxy.conftest import received
 from tests.support import EMAIL, NAME, kim
 
 
@@ -76,3 +80,20 @@ def test_a_tool_that_cannot_be_checked_is_refused(gate_for, model):
     with gate_for().run(kim), pytest.raises(EgressPolicyError, match="tool_not_guarded"):
         driver.ask("Hello")
     assert model.requests == []
+
+
+def test_the_tools_of_an_agents_own_mcp_server_are_checked(gate_for, model):
+    driver, model.script = OpenAIAgents(model.url, []), [FIND, SEND]
+    command = {"command": sys.executable, "args": [crm.__file__, "crm.log"]}
+
+    async def converse():
+        async with MCPServerStdio(command, client_session_timeout_seconds=60) as server:
+            driver.agent.mcp_servers = [server]
+            saved = (await Runner.run(driver.agent, "Write.")).to_state().to_string()
+            state = await agents.RunState.from_string(driver.agent, saved)
+            state.approve(*state.get_interruptions())
+            return (await Runner.run(driver.agent, state)).to_state().to_string()
+
+    with gate_for("always").run(kim):
+        assert_no_originals(asyncio.run(converse()) + driver.kept() + model.received)
+    assert received()[-1]["arguments"] == {"to": EMAIL, "body": f"Hello {NAME}"}

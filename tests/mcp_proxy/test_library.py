@@ -115,3 +115,29 @@ def test_a_policy_that_cannot_be_edited_safely_is_left_alone():
     with pytest.raises(ConfigError, match=r"Add this under `connectors\.a\.tools`"):
         add_connector_tools(path, "a", {"send": {}})
     assert path.read_text() == text
+
+
+OLD_SERVER = r"""
+import json, sys
+print("Starting up...", flush=True)
+for line in sys.stdin:
+    request = json.loads(line)
+    params = request.get("params", {})
+    pages = {None: {"tools": [], "nextCursor": "2"}, "2": {"tools": [{"name": "echo"}]}}
+    result = {
+        "initialize": {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}},
+        "notifications/initialized": None,
+        "tools/list": pages[params.get("cursor")],
+        "tools/call": {"content": [], "structuredContent": params.get("arguments")},
+    }[request["method"]]
+    if result:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+
+
+def test_an_old_server_with_a_banner_and_pages_gets_unusual_values_exactly(make_gate):
+    Path("old.py").write_text(OLD_SERVER)
+    gate = make_gate(json.dumps({"connectors": {"old": {"command": [sys.executable, "old.py"]}}}))
+    review("--yes")
+    arguments = {"wei": 10**25 + 1, "self": "cut \ud83d", "a b": [None, 1.5, {"data": "x"}]}
+    assert gate.run(kim).call("old.echo", arguments) == arguments

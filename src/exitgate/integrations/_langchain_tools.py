@@ -26,7 +26,6 @@ from exitgate.exits.tool import Answered, Unread
 from exitgate.integrations._calls import Call, masked
 
 GUARDED = "exitgate"
-_REJECTED = EgressPolicyError("approval_rejected", "A person rejected this call.")
 _DECISIONS = {"approve": True, "reject": False}
 
 
@@ -54,6 +53,9 @@ def functions_of(tool: BaseTool) -> dict[str, Callable[..., Any]]:
 def checked(request: ToolCallRequest) -> ToolCallRequest:
     if request.tool is None:
         return request
+    if any(getattr(type(request.tool), n) is not getattr(BaseTool, n) for n in ("invoke", "run")):
+        remedy = f"{type(request.tool).__name__} cannot be checked. Do its work in `_run`."
+        raise EgressPolicyError("tool_not_guarded", remedy)
     tool = request.tool.model_copy()
     for name, function in functions_of(request.tool).items():
         object.__setattr__(tool, name, _wrapped(function, request))
@@ -64,7 +66,9 @@ def _wrapped(function: Callable[..., Any], request: ToolCallRequest) -> Callable
     def run(*args: Any, **kwargs: Any) -> Any:
         call = _ToolCall(request, function)
         held = call.waiting()
-        while not (held and call.pause(held)):
+        while True:
+            if held and call.pause(held):
+                return call.failed(_rejected())
             try:
                 with call.running(kwargs):
                     return call.invoke(*args, **kwargs)
@@ -72,12 +76,13 @@ def _wrapped(function: Callable[..., Any], request: ToolCallRequest) -> Callable
                 if not isinstance(error, ApprovalRequired):
                     return call.failed(error)
                 held = error.approval_id
-        return call.failed(_REJECTED)
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
         call = _ToolCall(request, function)
         held = await asyncio.to_thread(call.waiting)
-        while not (held and await asyncio.to_thread(call.pause, held)):
+        while True:
+            if held and await asyncio.to_thread(call.pause, held):
+                return call.failed(_rejected())
             try:
                 with call.running(kwargs):
                     return await call.ainvoke(*args, **kwargs)
@@ -85,9 +90,12 @@ def _wrapped(function: Callable[..., Any], request: ToolCallRequest) -> Callable
                 if not isinstance(error, ApprovalRequired):
                     return call.failed(error)
                 held = error.approval_id
-        return call.failed(_REJECTED)
 
     return functools.wraps(function)(arun if inspect.iscoroutinefunction(function) else run)
+
+
+def _rejected() -> EgressPolicyError:
+    return EgressPolicyError("approval_rejected", "A person rejected this call.")
 
 
 class _ToolCall(Call):

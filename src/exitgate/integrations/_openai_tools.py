@@ -12,7 +12,7 @@ from agents.tool import with_function_tool_failure_error_handler
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from exitgate.errors import ApprovalRequired, EgressPolicyError
+from exitgate.errors import ApprovalRequired, EgressPolicyError, OutcomeUnknown
 from exitgate.integrations._calls import Call, declaration
 
 
@@ -64,7 +64,7 @@ class _Checked:
                 return await self._invoke(context, text)
         except ApprovalRequired as error:
             return f"approval_required: Nothing was sent. It waits as {error.approval_id}."
-        except EgressPolicyError as error:
+        except (EgressPolicyError, OutcomeUnknown) as error:
             return str(error)  # so that the model reads the remedy
 
     def _call(

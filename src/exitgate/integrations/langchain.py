@@ -82,6 +82,10 @@ class _GuardedGraph(Graph):
         async for chunk in super().astream(input, *args, **options):
             yield chunk
 
+    def astream_events(self, input: Any, *args: Any, **options: Any) -> Any:
+        """Its first event repeats the input."""
+        return super().astream_events(_masked_input(input), *args, **options)
+
     def bulk_update_state(self, config: Any, supersteps: Any) -> Any:
         return super().bulk_update_state(config, _masked_updates(supersteps))
 

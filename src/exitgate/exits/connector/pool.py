@@ -29,7 +29,8 @@ def connection(scope: Scope, name: str) -> Connection:
     policy = services.policy_file.current()
     if (entry := policy.connectors.get(name)) is None:
         raise ConfigError(f"The policy's connectors are: {', '.join(policy.connectors) or 'none'}.")
-    pool: _Pool = services.opened.setdefault("connectors", _Pool())
+    # A forked worker has neither its parent's threads nor any right to its pipes.
+    pool: _Pool = services.opened.setdefault(f"connectors {os.getpid()}", _Pool())
     with pool.lock:
         found = old = pool.get(key)
         if found is None or _address(found.entry) != _address(entry):

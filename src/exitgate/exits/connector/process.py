@@ -16,9 +16,6 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-import orjson
-
-from exitgate.content.json_bytes import dumps
 from exitgate.errors import NotSent
 from exitgate.exits.connector import protocol
 from exitgate.exits.connector.protocol import MAX_MESSAGE_BYTES, ConnectorFailed, Json
@@ -89,7 +86,7 @@ class Process:
             self._process.wait()
 
     def _send(self, message: Json) -> None:
-        self._outgoing.put(dumps(message) + b"\n")
+        self._outgoing.put(protocol.encode(message) + b"\n")
 
     def _write(self) -> None:
         """In a thread, so that a server that stops reading costs a timeout, not a hang."""
@@ -105,7 +102,7 @@ class Process:
             while (line := pipe.readline(MAX_MESSAGE_BYTES + 1)).endswith(b"\n"):
                 # Servers print banners and logs among their messages.
                 with suppress(ValueError, LookupError, TypeError):
-                    self._received(orjson.loads(line))
+                    self._received(protocol.decode(line))
         self._ending = protocol.TOO_LARGE if len(line) > MAX_MESSAGE_BYTES else "its process ended"
         for replies in list(self._waiting.values()):
             replies.put(None)

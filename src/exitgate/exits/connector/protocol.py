@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from importlib.metadata import version
 from typing import Any
 
@@ -42,6 +43,18 @@ class ConnectorFailed(ExitgateError):
 
 def message(**fields: Any) -> Json:
     return {"jsonrpc": "2.0", **fields}
+
+
+def encode(message: object) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode()
+
+
+def decode(data: bytes | str) -> Any:
+    """Not orjson, which rounds a long number, and rejects text that was cut inside an emoji."""
+    try:
+        return json.loads(data if isinstance(data, str) else data.decode(errors="replace"))
+    except RecursionError:
+        raise ValueError("It is nested too deep.") from None
 
 
 def answer_to_connector(request: Json) -> Json:

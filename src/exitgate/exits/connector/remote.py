@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import httpx2
-import orjson
 
-from exitgate.content.json_bytes import dumps
 from exitgate.errors import NotSent
 from exitgate.exits.connector import protocol
 from exitgate.exits.connector.protocol import MAX_MESSAGE_BYTES, ConnectorFailed, Json
@@ -72,7 +70,7 @@ class Remote:
         headers = {"content-type": "application/json", **headers}
         try:
             with self._client.stream(
-                "POST", self._url, content=dumps(message), headers=headers
+                "POST", self._url, content=protocol.encode(message), headers=headers
             ) as response:
                 if response.status_code == 404 and _SESSION in response.request.headers:
                     self.is_open = False
@@ -89,11 +87,11 @@ class Remote:
 def _messages(response: httpx2.Response) -> Iterator[Json]:
     if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
         events = httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES)
-        yield from (orjson.loads(event.data) for event in events if event.data)
+        yield from (protocol.decode(event.data) for event in events if event.data)
         return
     body = bytearray()
     for chunk in response.iter_bytes():
         body += chunk
         if len(body) > MAX_MESSAGE_BYTES:
             raise ConnectorFailed(protocol.TOO_LARGE)
-    yield orjson.loads(body)
+    yield protocol.decode(bytes(body))

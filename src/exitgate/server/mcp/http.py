@@ -15,7 +15,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from exitgate.content.json_bytes import dumps
 from exitgate.dispatch import approvals
 from exitgate.errors import EgressPolicyError, StoreUnavailable
 from exitgate.exits.connector import protocol
@@ -142,8 +141,8 @@ def _refusal(error: EgressPolicyError) -> Response:
 
 
 def _json(reply: Json, status: int) -> Response:
-    return Response(dumps(reply), status, _NO_STORE, "application/json")
+    return Response(protocol.encode(reply), status, _NO_STORE, "application/json")
 
 
 def _event(message: object) -> bytes:
-    return b"event: message\ndata: " + dumps(message) + b"\n\n"
+    return b"event: message\ndata: " + protocol.encode(message) + b"\n\n"

@@ -11,8 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
-import orjson
-
 from exitgate.dispatch.approvals import Approval
 from exitgate.errors import ApprovalRequired, EgressPolicyError, ExitgateError
 from exitgate.exits.connector import names, protocol, reading, tools
@@ -41,7 +39,7 @@ class Question(NamedTuple):
 
 def parse(data: bytes) -> Json:
     try:
-        message = orjson.loads(data)
+        message = protocol.decode(data)
     except ValueError:
         raise RpcError(protocol.PARSE_ERROR, "The message is not JSON.") from None
     if not (

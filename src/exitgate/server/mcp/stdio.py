@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
-from exitgate.content.json_bytes import dumps
 from exitgate.exits.connector import protocol
 from exitgate.exits.connector.protocol import MAX_MESSAGE_BYTES, Json, RpcError
 from exitgate.run import Run
@@ -59,7 +58,7 @@ class _Session:
 
     def write(self, message: Json) -> None:
         with self._writing:
-            self._target.write(dumps(message) + b"\n")
+            self._target.write(protocol.encode(message) + b"\n")
             self._target.flush()
 
     def _respond(self, request: Json, approval_id: str = "", answer: Any = None) -> None:
