@@ -34,7 +34,8 @@ FORMATS = [
     '"note": "first line\\n«PHONE:202-555-0143»\\n«EMAIL:a.b@example.com»"',
 ]
 TABLES = [
-    "Rows:\nlast name,phone,ssn,sku\n«PERSON:Zyx»,«PHONE:2025550143»,«NATIONAL_ID:536228145»,5550143\n"
+    "Rows:\nlast name,phone,ssn,sku\n"
+    "«PERSON:Zyx»,«PHONE:2025550143»,«NATIONAL_ID:536228145»,5550143\n"
     '"«PERSON:Price»",«PHONE:2025550188»,,5550188\nThat is all, 5550143',
     "Rows:\n| Item | Account Number | DOB |\n|---|---|---|\n"
     "| Desk Lamp | «ACCOUNT:87352916» | «DATE_OF_BIRTH:1984-03-04» |\n",

@@ -31,6 +31,8 @@ from tests.detection.marked import DETECTOR, found, marked, unmarked
         ("MEMBER", "AB-1234-X", "«MEMBER:ab1234x» and «MEMBER:AB\u20111234\u200b-X»"),
         ("SECRET", "fern otter!", "«SECRET:fern otter!» but Fern Otter"),
         ("PERSON", "Person", "[PERSON-1]"),
+        ("IP", "10.0.0.1", "«IP:10.0.0.1» in 10001"),
+        ("ACCOUNT", "12345", "«ACCOUNT:12345» owes 123.45"),
         ("ACCOUNT", "12", "12 items"),
     ],
 )

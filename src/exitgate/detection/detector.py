@@ -14,7 +14,7 @@ from exitgate.detection import labelled, phones, streams
 from exitgate.detection.columns import names_among_names
 from exitgate.detection.cues import NAME, THING, meaning
 from exitgate.detection.custom import Patterns, Plugin, run_plugins
-from exitgate.detection.folding import WALL, fold, unescape
+from exitgate.detection.folding import WALL, beyond_ascii, fold, has_hangul, unescape
 from exitgate.detection.known import KnownValues, Phrases
 from exitgate.detection.literals import Secrets
 from exitgate.detection.numbers import is_reference
@@ -27,6 +27,7 @@ BUILT_IN = tokens.KINDS - {tokens.LITERAL}
 _CODES = frozenset({"CARD", "IBAN", "ACCOUNT", "NATIONAL_ID"})
 _SEPARATORS = re.compile(r"^[A-Z]*[가-힣]+|[\W_]+")  # and the bank before a Korean account
 _LETTERS = re.compile("(?<![a-z])(?!ext)[a-z]{3}", re.I)  # 1-800-555-HELP
+_BETWEEN = WALL * 4  # wider than any gap inside a number, so that neighbours fire no trigger
 _BATCH = 4096  # texts read in one pass
 _span = functools.partial(tuple.__new__, Span)
 
@@ -121,7 +122,7 @@ class Detector:
             value = unicodedata.normalize("NFKC", fold(value)[0])
         if kind == "PHONE":
             number = phones.canonical(value, self.regions)
-            if len(number) > 6 and not _LETTERS.search(value):
+            if len(number) > 6 and (value.lower() == value.upper() or not _LETTERS.search(value)):
                 return number
         if kind in _CODES:
             return _SEPARATORS.sub("", value).casefold() or value
@@ -193,8 +194,12 @@ class Detector:
         found: dict[str, list[Found]] = {}
         for first in range(0, len(texts), _BATCH):
             batch = texts[first : first + _BATCH]
-            spans = self._scan(WALL.join(batch), guess, known)
-            starts = list(accumulate((len(text) + 1 for text in batch), initial=0)) if spans else []
+            spans = self._scan(_BETWEEN.join(batch), guess, known)
+            starts = (
+                list(accumulate((len(text) + len(_BETWEEN) for text in batch), initial=0))
+                if spans
+                else []
+            )
             for start, end, kind in spans:
                 index = bisect_right(starts, start) - 1
                 text, base = batch[index], starts[index]
@@ -212,7 +217,10 @@ class Detector:
         """Everything but users' patterns and plugins. Of equal spans, the earlier one counts."""
         found: list[Found] = []
         plain = without_tokens(text, self._token_kinds) if tokens.may_hold_token(text) else text
-        plain, offsets = (plain, None) if plain.isascii() else fold(plain)
+        offsets, hangul = None, False
+        if not plain.isascii():
+            unusual = beyond_ascii(plain)
+            (plain, offsets), hangul = fold(plain, unusual), bool(has_hangul(unusual))
         if plain is not text:
             self._scan_secrets(plain, known, found)
         if "\\" in plain:
@@ -223,7 +231,7 @@ class Detector:
         if rules:
             if self._words.lengths:
                 found += self._words.matches(plain)
-            by_rules = rules_for(self.regions, guess and self._guesses).scan(plain)
+            by_rules = rules_for(self.regions, guess and self._guesses).scan(plain, hangul)
             everything = self._kinds is BUILT_IN
             found += by_rules if everything else [s for s in by_rules if s[2] in self._kinds]
         if offsets:

@@ -26,6 +26,8 @@ _JOINING = "\u0300-\u036f\u1160-\u11ff"  # accents and Hangul letters, as macOS 
 _LONG_DASHES = "\u2014\u2015"
 _SWAPPED = f"{_SPACES}{_DASHES}{_DIGITS}\uff01-\uff5e{_LONG_DASHES}\u2028\u2029\x85"
 _ODD = re.compile(f"[{_SWAPPED}{_HIDDEN}{_JOINING}]")
+_BLOCK = 1 << 16
+has_hangul = re.compile("[가-힣\u1100-\u11ff]").search
 _ASCII = bytes(range(128))
 _SHRINK = re.compile(f"[{_HIDDEN}{_JOINING}]+")
 _IS_HIDDEN = re.compile(f"[{_HIDDEN}]")
@@ -57,20 +59,18 @@ class Offsets:
         )
 
 
-def has_hangul(text: str) -> bool:
-    # Syllables begin with one of four bytes in UTF-8, and a byte is found at once.
-    raw = text.encode(errors="ignore")
-    return any(lead in raw for lead in b"\xea\xeb\xec\xed")
-
-
-def _beyond_ascii(text: str) -> str:
+def beyond_ascii(text: str) -> str:
     """The other characters, which are few in most texts, and so quicker to search."""
-    return text.encode(errors="ignore").translate(None, _ASCII).decode()
+    blocks = (text[at : at + _BLOCK].encode(errors="ignore") for at in range(0, len(text), _BLOCK))
+    return b"".join([block.translate(None, _ASCII) for block in blocks]).decode()
 
 
-def fold(text: str) -> tuple[str, Offsets | None]:
-    """Plain digits, spaces and dashes, composed letters, and nothing invisible."""
-    if text.isascii() or not (odd := _ODD.findall(_beyond_ascii(text))):
+def fold(text: str, unusual: str = "") -> tuple[str, Offsets | None]:
+    """Plain digits, spaces and dashes, composed letters, and nothing invisible.
+
+    `unusual` is `beyond_ascii(text)`, for a caller that has it.
+    """
+    if text.isascii() or not (odd := _ODD.findall(unusual or beyond_ascii(text))):
         return text, None
     for char in set(odd):
         if char in _LONG_DASHES:  # they part words, and join only digits

@@ -26,7 +26,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _SPLIT = re.compile(f"({_WORD.pattern})")
 _SPACED = bytes(ord(c.lower() if c.isalnum() else " ") for c in map(chr, range(128))).ljust(256)
 _NUMERIC = re.compile(r"[+(]*\d[\d ()./-]*")
-_NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){4,}")
+_DECIMAL = re.compile(r"\d+\.\d+")
 _GROUP = re.compile(r"\d+")
 _IN_A_NUMBER = re.compile(r"(?<=[A-Za-z$€£₩])|(?<=\d\.)")
 _PARTICLE = re.compile(
@@ -74,7 +74,8 @@ class Phrases:
     def add_words(self, kind: str, words: list[str]) -> None:
         if words:
             self._kinds.setdefault(key := " ".join(words), kind)
-            self._longest = max(self._longest, len(key) + _WIDEST_GAP * len(words))
+            if (length := len(key) + _WIDEST_GAP * len(words)) > self._longest:
+                self._longest = length
             self.lengths[words[0]] = self.lengths.get(words[0], 0) | 1 << len(words)
 
     def matches(self, text: str) -> Iterator[Found]:
@@ -137,6 +138,7 @@ class KnownValues:
         self._waiting: list[tuple[str, str]] = []
         self._phrases = Phrases()
         self._numbers: dict[str, str] = {}
+        self._fewest_digits = 9
         self.secrets = Secrets()
 
     def add(self, kind: str, value: str) -> None:
@@ -153,7 +155,8 @@ class KnownValues:
         if self._phrases.lengths:
             found += [span for span in self._phrases.matches(text) if _is_meant(text, *span)]
         if self._numbers:
-            for match in _NUMBER.finditer(text):
+            long_enough = rf"[0-9](?:[ ()./-]{{0,3}}+[0-9]){{{self._fewest_digits - 1},}}+"
+            for match in re.finditer(long_enough, text):
                 self._scan_number(text, match, found)
 
     def unfinished_from(self, text: str) -> int:
@@ -169,8 +172,10 @@ class KnownValues:
                 word = len(value) < 8 and value.islower() and lexicon.is_word(value)
                 self.secrets.add([] if word or is_placeholder(value) else [value])
                 continue
-            value = fold(value)[0]
-            if _NUMERIC.fullmatch(value):
+            value = value if value.isascii() else fold(value)[0]
+            if kind == "IP" or (kind == "EMAIL" and "@" in value):
+                self._phrases.add_words(kind, _words(value) if len(value) > 4 else [])
+            elif _NUMERIC.fullmatch(value):
                 self._file_number(kind, value)
             elif kind == "PERSON":
                 self._file_name(value)
@@ -181,11 +186,16 @@ class KnownValues:
 
     def _file_number(self, kind: str, value: str) -> None:
         number = phones.digits(value)
-        if len(number) > 4:  # a shorter one is every other amount and year
-            self._numbers.setdefault(number, kind)
-            if kind == "PHONE":
-                for spelling in phones.spellings(value, self._detector.regions):
-                    self._numbers.setdefault(spelling, kind)
+        others = (
+            phones.spellings(value, self._detector.regions)
+            if kind == "PHONE" and len(number) > 6
+            else ()
+        )
+        for spelling in (number, *others):
+            if len(spelling) > 4:  # a shorter one is every other amount and year
+                self._numbers.setdefault(spelling, kind)
+                if len(spelling) < self._fewest_digits:
+                    self._fewest_digits = len(spelling)
 
     def _file_words(self, kind: str, value: str) -> None:
         words = _words(value)
@@ -196,7 +206,7 @@ class KnownValues:
             self._phrases.add_words(kind, [_OTHER_FORM.get(word, word) for word in words])
             if len(street := _words(value.partition(",")[0])) > 2:
                 self._phrases.add_words(kind, street)
-        elif kind != "EMAIL" and len(compact := "".join(words)) > 5 and not compact.isalpha():
+        elif len(compact := "".join(words)) > 5 and not compact.isalpha():
             self._phrases.add_words(kind, [compact])
             self._phrases.add_words(kind, re.findall(r"\d+|\D+", compact))
             self._phrases.add_words(kind, re.findall(r".{1,4}", compact))
@@ -232,9 +242,9 @@ class KnownValues:
 
 def _is_bare(text: str, start: int, end: int) -> bool:
     """A short number inside a code or an amount is a coincidence."""
-    return not _IN_A_NUMBER.match(text, start) and not re.match(
-        r"[A-Za-z]|[.,]\d", text[end : end + 2]
-    )
+    if _IN_A_NUMBER.match(text, start) or _DECIMAL.fullmatch(text, start, end):
+        return False
+    return not re.match(r"[A-Za-z]|[.,]\d", text[end : end + 2])
 
 
 def _with_lead(text: str, start: int, end: int) -> int:

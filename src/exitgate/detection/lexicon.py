@@ -56,7 +56,7 @@ _CORRECTIONS = {
     "wendy's kellogg heinz nestle bayer pfizer merck deloitte mckinsey goldman barclays visa "
     "fahrenheit celsius kelvin fourier euler gauss bayes markov poisson fibonacci hermite darwin "
     "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell "
-    "erlang macintosh disney pydantic numba conda",
+    "erlang macintosh calibri arial disney pydantic numba conda",
     FAMILY: "trump",
 }
 

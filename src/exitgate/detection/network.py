@@ -79,7 +79,11 @@ _AT = re.compile(r"%40|[\[(](?:at|AT)[\])]")
 
 def scan(text: str, found: list[Found]) -> None:
     """What hangs on punctuation that the outline does not keep."""
-    for match in _AFTER_COLON.finditer(text):
+    at = -1
+    while (at := text.find(":", at + 1)) >= 0:  # far quicker than a search, where colons are few
+        if not (match := _AFTER_COLON.match(text, at)):
+            continue
+        at = match.end() - 1
         if not match["password"]:
             _add_ipv6(text, match.start() - 4, match.end(), found)
         elif not is_placeholder(match["password"]):

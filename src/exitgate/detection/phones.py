@@ -90,11 +90,11 @@ def is_national(written: str, regions: Sequence[str]) -> bool:
 
 def canonical(value: str, regions: Sequence[str]) -> str:
     """Country code and number, where the spelling or the regions tell the country."""
-    if not value[-5:].isdigit() or not value.isascii() or "x" in value or "X" in value:
-        parts = _EXTENSION.split(value, 1)
-        if len(parts) > 1:
+    number = value.replace("-", "")
+    if not number.isdigit():
+        if len(parts := _EXTENSION.split(value, 1)) > 1:
             return f"{canonical(parts[0], regions)}x{digits(parts[1])}"
-    number = digits(value.removesuffix(".0"))  # as a float prints it
+        number = digits(value.removesuffix(".0"))  # as a float prints it
     if "+" in value or number.startswith("00"):
         number = digits(value.replace("(0)", "")).removeprefix("00")
         return "82" + number[3:] if number.startswith("820") else number
@@ -120,14 +120,10 @@ def _with_trunk(number: str, regions: Sequence[str]) -> str:
 def spellings(value: str, regions: Sequence[str]) -> list[str]:
     """The digits of a number with and without its country code and trunk prefix."""
     number = canonical(value, regions)
-    if (
-        number == digits(value)
-        and "+" not in value
-        and not (number[0] == "1" and len(number) == 11)
-    ):
-        return []
-    if number[0] == "1":
+    if len(number) == 11 and number[0] == "1":
         return [number, number[1:]]
+    if len(number) < 8 or (number == digits(value) and "+" not in value):
+        return []
     code = _code_of(number[:3])
     national = number[len(code) :]
     return [number, f"00{number}", f"{code}0{national}", f"0{national}", national]

@@ -30,14 +30,14 @@ class Rules:
         self._korean = WordTriggers(words)
         self._national_ids = NationalIds(regions) or None
 
-    def scan(self, text: str) -> list[Found]:
+    def scan(self, text: str, hangul: bool) -> list[Found]:
         found: list[Found] = []
         if self._national_ids:
             self._national_ids.scan(text, found)
         self._triggers.scan(text, found)
         if ":" in text:
             network.scan(text, found)
-        if not text.isascii() and has_hangul(text):
+        if hangul:
             self._korean.scan(text, found)
             if self._guess:
                 korean.scan(text, found)
