@@ -1,5 +1,6 @@
 """The real `exitgate mcp` process, in front of connectors that it starts itself."""
 
+import io
 import json
 import os
 import subprocess
@@ -11,6 +12,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from exitgate import User
+from exitgate.exits.connector.protocol import MAX_MESSAGE_BYTES
+from exitgate.server.mcp.stdio import serve
 from tests.mcp_proxy import crm
 from tests.mcp_proxy.conftest import review
 from tests.mcp_proxy.test_http import MAIL, RESTORED, Person, sent
@@ -66,3 +69,19 @@ async def test_the_public_git_server_works_beside_ours(make_gate, monkeypatch):
         assert variables == {"CRM_TOKEN": "[SECRET-1]"}
         assert EMAIL not in Path("errors").read_text()
     assert gate.run(User("lee", "acme"), "chat").labels >= {"UNTRUSTED_EXTERNAL"}
+
+
+def test_bad_lines_get_errors_and_calls_side_by_side_get_their_own_answers(make_site):
+    def call(n):
+        params = {"name": "send", "arguments": {"to": f"user{n}@example.com", "body": str(n)}}
+        return json.dumps({"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": params})
+
+    lines = ["{", "", "[]", "x" * (MAX_MESSAGE_BYTES + 5), *map(call, range(20))]
+    run, output = make_site().gate.run(kim), io.BytesIO()
+    serve(run, io.BytesIO("\r\n".join(lines).encode()), output)
+    replies = list(map(json.loads, output.getvalue().splitlines()))
+    assert [reply["error"]["code"] for reply in replies[:3]] == [-32700, -32600, -32600]
+    assert len(replies[3:]) == len(sent()) == 20 and b"@example" not in output.getvalue()
+    for reply in replies[3:]:
+        text = reply["result"]["content"][0]["text"]
+        assert run.answer(text).view(kim) == f"Sent to user{reply['id']}@example.com"

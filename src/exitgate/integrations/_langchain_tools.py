@@ -81,7 +81,8 @@ def _wrapped(function: Callable[..., Any], request: ToolCallRequest) -> Callable
         call = _ToolCall(request, function)
         held = await asyncio.to_thread(call.waiting)
         while True:
-            if held and await asyncio.to_thread(call.pause, held):
+            rejected = await asyncio.to_thread(call.pause, held) if held else False
+            if rejected:
                 return call.failed(_rejected())
             try:
                 with call.running(kwargs):
