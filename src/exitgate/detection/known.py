@@ -136,6 +136,7 @@ class KnownValues:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._waiting: list[tuple[str, str]] = []
+        self._emails: list[str] = []  # filed only once a text could hold one
         self._phrases = Phrases()
         self._numbers: dict[str, str] = {}
         self._fewest_digits = 9
@@ -152,6 +153,10 @@ class KnownValues:
 
     def scan(self, text: str, found: list[Found]) -> None:
         """`text` is folded. Secrets are looked for apart, in the text as it came."""
+        if self._emails and "@" in text:
+            for email in self._emails:
+                self._phrases.add_words("EMAIL", _words(email))
+            self._emails = []
         if self._phrases.lengths:
             found += [span for span in self._phrases.matches(text) if _is_meant(text, *span)]
         if self._numbers:
@@ -173,7 +178,9 @@ class KnownValues:
                 self.secrets.add([] if word or is_placeholder(value) else [value])
                 continue
             value = value if value.isascii() else fold(value)[0]
-            if kind == "IP" or (kind == "EMAIL" and "@" in value):
+            if kind == "EMAIL" and "@" in value:
+                self._emails.append(value)
+            elif kind == "IP":  # by its words: without its dots it is just a number
                 self._phrases.add_words(kind, _words(value) if len(value) > 4 else [])
             elif _NUMERIC.fullmatch(value):
                 self._file_number(kind, value)
@@ -255,6 +262,8 @@ def _with_lead(text: str, start: int, end: int) -> int:
 def _is_meant(text: str, start: int, end: int, kind: str) -> bool:
     """Whether a short name is the person here, or the ordinary word that it happens to spell."""
     value = text[start:end]
+    if kind == "EMAIL":
+        return "@" in value or value.isalnum()
     if kind != "PERSON" or len(value) > 12:
         return True
     before = text[max(0, start - 3) : start]

@@ -213,6 +213,7 @@ _LOWER_NAME = re.compile(
     r"(?<![\w./@\\$=#:<`\"'%&*{(\[-])([a-z]{3,}+)(?![\w@(=/\\:\[-]|\.\w| [=<>]| ?[+*]=)"
     r"(?: [a-z]\.?(?= ))?(?: ([^\W\d_]{3,}+)(?!['’][^s]|[\w(=]))?"
 )
+# A capital stays in its word and spoils it, so that only words in lower case are looked up.
 _CASED = bytes(code if chr(code).isupper() else OUTLINE[code] for code in range(256))
 _SURNAMES = (PLAIN_FAMILY, FAMILY, PLAIN_GIVEN, GIVEN)
 _WORDLIKE_SURNAMES = words(
@@ -223,9 +224,8 @@ _BLOCK = 2048  # each name in a block costs a pass over it
 
 def _scan_lower_case(text: str, found: list[Found]) -> None:
     """Chat is typed without capitals: "ask maria kovacs"."""
-    openers = lexicon.english().openers
-    for base in range(0, len(text), _BLOCK):
-        block = text[base : base + _BLOCK + 32].encode("ascii", "replace")
+    openers, base = lexicon.english().openers, 0
+    while block := text[base : base + _BLOCK + 32].encode("latin-1", "replace"):
         for name in openers.intersection(block.translate(_CASED).split()):
             at = block.find(name)
             while 0 <= at < _BLOCK:
@@ -233,6 +233,7 @@ def _scan_lower_case(text: str, found: list[Found]) -> None:
                 if match and len(match[1]) == len(name) and (end := _lower_end(match)):
                     found.append((base + at, end, "PERSON"))
                 at = block.find(name, at + 1)
+        base += _BLOCK
 
 
 def _lower_end(match: re.Match[str]) -> int:
