@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
 import functools
-import inspect
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import date, datetime
@@ -28,9 +26,10 @@ from exitgate.policy.load import PolicyFile, find_policy
 from exitgate.policy.model import Policy
 from exitgate.policy.tools import Tool
 from exitgate.run import Run, current_run
-from exitgate.run.guarded import Guarded, Reconcile
+from exitgate.run.guarded import Guarded, Reconcile, Tools
 from exitgate.store.database import Database
 from exitgate.store.ledger import Entry, Ledger
+from exitgate.threads import result_of
 from exitgate.users import Operator, User, require_name
 from exitgate.vault import Vault
 from exitgate.vault.keys import MasterKey
@@ -70,7 +69,7 @@ class Gate:
             policy_file, vault, self.ledger, detectors, [*catalog], permissions
         )
         #: The guarded tools, by name.
-        self.tools: dict[str, Guarded] = {}
+        self.tools = Tools()
         self._approver = approver
 
     def __enter__(self) -> Self:
@@ -153,9 +152,12 @@ class Gate:
         settled = {}
         for operation in self.operations():
             guarded = self.tools.get(operation.tool)
-            sent = guarded.reconcile(operation) if guarded and guarded.reconcile else None
+            hook = guarded.reconcile if guarded else None
+            sent = result_of(hook(operation)) if hook else None
+            if not isinstance(sent, bool | None):
+                raise ConfigError("A reconcile hook returns True, False or None.")
             if sent is not None:
-                sent = settled[operation.id] = bool(sent)
+                settled[operation.id] = sent
                 by = "reconcile hook"
                 recovery.resolve(self.services, operation.id, operation.tenant, sent=sent, by=by)
         return settled
@@ -212,7 +214,7 @@ class Gate:
         return self.services.vault.keyring.rotate(new_key)
 
     def _guard(self, guarded: Guarded) -> Callable[..., Any]:
-        self.tools[guarded.tool.name] = guarded
+        self.tools.add(guarded)
 
         def run() -> Run:
             if (run := current_run()).scope.services is not self.services:
@@ -235,9 +237,7 @@ class Gate:
     def _ask(self, tenant: str, id: str) -> bool:
         assert self._approver
         callback, services = Operator("approver callback", tenant), self.services
-        verdict = self._approver(approvals.show(services, id, callback))
-        if inspect.iscoroutine(verdict):
-            verdict = asyncio.run(verdict)
+        verdict = result_of(self._approver(approvals.show(services, id, callback)))
         if isinstance(verdict, User):
             self.approve(id, by=verdict)
         elif isinstance(verdict, bool):
@@ -277,6 +277,7 @@ def declare(
         destructive=destructive,
         read_only=read_only,
         credential=credential,
+        instance=new_id("tool"),
     )
     return Guarded(function, tool, reconcile, _names(context))
 

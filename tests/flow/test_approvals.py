@@ -6,8 +6,11 @@ import json
 import threading
 import time
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
+import pandas
+import pydantic
 import pytest
 
 from exitgate import ApprovalRequired, User
@@ -143,24 +146,61 @@ class Invite:
     guests: tuple[str, ...]
 
 
-def test_a_resumed_async_tool_gets_the_types_that_it_declares(make_gate):
+class Contact(pydantic.BaseModel):
+    phone: str = pydantic.Field(pattern=r"^[\d-]+$")
+
+
+def test_a_resumed_call_gets_the_very_values_that_were_held(make_gate):
     gate, got = make_gate(POLICY), []
 
     @gate.tool(sink="notify")
-    async def ask(to: str, invite: Invite, logo: bytes):
-        got.append((invite, logo))
+    async def ask(to: str, amount: float, contact: Contact, table, more):
+        got.append((amount, contact, table.to_dict(), more))
+        return more["invite"]
 
     invite = Invite(datetime.date(2027, 3, 1), ("sales", "legal"))
+    more = {"invite": invite, 7: Decimal("1.50"), "logo": b"ACME", "tags": {"a"}, "rate": 0.1}
 
     async def main():
         async with gate.run(kim) as run:
+            contact = await run.aread(Contact(phone=PHONE), "crm")
             with pytest.raises(ApprovalRequired) as held:
-                await ask(TO, invite, b"ACME")
+                await ask(TO, 50, contact, pandas.DataFrame({"n": [1]}), more)
             gate.approve(held.value.approval_id, by=kim)
-            await run.aresume(held.value.approval_id)
+            return [await run.aresume(held.value.approval_id) for _ in range(2)]
 
-    asyncio.run(main())
-    assert got == [(invite, b"ACME")]
+    assert asyncio.run(main()) == [invite, invite]
+    assert got == [(50, Contact(phone=PHONE), {"n": {0: 1}}, more)]
+
+
+def test_a_resumed_call_goes_to_the_function_that_was_held(make_gate):
+    gate = make_gate(POLICY)
+    first, second = Office(gate), Office(gate)
+    with gate.run(kim) as run:
+        id = first.held(TO, "hello")
+        gate.approve(id, by=kim)
+        run.resume(id)
+    assert (first.sent, second.sent) == ([(TO, "hello")], [])
+
+
+def test_async_approvers_wait_on_the_callers_loop_without_stalling_others(make_gate):
+    async def main():
+        asked, decided = asyncio.Queue(), asyncio.get_running_loop().create_future()
+
+        async def approver(approval):
+            await asked.put(approval)
+            return await decided
+
+        office = Office(make_gate(POLICY, approver=approver))
+        run = office.gate.run(kim)
+        calls = asyncio.gather(*(run.acall("ask", {"to": TO, "body": f"n{n}"}) for n in range(40)))
+        for _ in range(40):
+            await asked.get()
+        decided.set_result(await run.aread(PHONE, "crm") == "[PHONE-1]")
+        await calls
+        return office.sent
+
+    assert len(asyncio.run(asyncio.wait_for(main(), 60))) == 40
 
 
 def test_a_changed_policy_applies_at_once_and_a_broken_one_loosens_nothing(office):

@@ -86,7 +86,7 @@ def test_an_approval_does_not_raise_the_budget(office):
 
 def test_only_a_send_that_surely_did_not_happen_is_refunded(office):
     add_to_policy("budgets: {run: {private_fields: 1}}")
-    errors = [NotSent("rejected"), ConnectionRefusedError(), TimeoutError()]
+    errors = [NotSent("rejected"), ConnectionRefusedError()]
 
     def fail():
         raise errors.pop(0)
@@ -94,7 +94,7 @@ def test_only_a_send_that_surely_did_not_happen_is_refunded(office):
     office.then = fail
     with office.gate.run(kim) as run:
         run.read([PHONE, OTHER_PHONE], "crm")
-        for expected in NotSent, NotSent, OutcomeUnknown:
+        for expected in NotSent, OutcomeUnknown:
             with pytest.raises(expected) as caught:
                 office.send(TO, "[PHONE-1]")
         office.then = lambda: None

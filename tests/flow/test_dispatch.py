@@ -1,7 +1,9 @@
 """At most one send for each operation, and none without a record."""
 
+import asyncio
 import json
 import sqlite3
+import threading
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,6 +55,35 @@ def test_a_failed_read_never_blocks_a_retry(office):
         with pytest.raises(ToolError):
             search(TO)
         assert search(TO) == "found"
+
+
+def test_a_call_cancelled_during_its_check_is_given_back(make_gate):
+    checking, cancelled, sent = threading.Event(), threading.Event(), []
+
+    class Slow:
+        def detect(self, text):
+            checking.set()
+            assert cancelled.wait(60)
+            return []
+
+    gate = make_gate(POLICY, detectors=[Slow()])
+
+    @gate.tool(sink="notify")
+    async def send(to):
+        sent.append(to)
+
+    async def main():
+        async with gate.run(kim):
+            first = asyncio.ensure_future(send(TO))
+            await asyncio.to_thread(checking.wait)
+            first.cancel()
+            await asyncio.wait([first])
+            cancelled.set()
+            await send(TO)
+
+    asyncio.run(main())
+    assert sent == [TO]
+    assert [entry["outcome"] for entry in gate.ledger.entries()] == ["failed", "sent"]
 
 
 def test_eight_processes_spend_exactly_the_budget(office):

@@ -96,7 +96,7 @@ def test_a_policy_that_changes_between_check_and_commit_is_applied(store, make_g
 def test_a_timeout_after_the_provider_accepted_is_reconciled_not_replayed(office):
     accepted = {}
 
-    def was_sent(operation):
+    async def was_sent(operation):
         return accepted.get(operation.idempotency_key) == operation.request_id
 
     @office.gate.tool(sink="notify", reconcile=was_sent)

@@ -13,7 +13,7 @@ from alembic.migration import MigrationContext
 from exitgate import ConfigError, Gate
 from exitgate.store.schema import metadata
 from tests.flow.office import TO, refused
-from tests.support import EMAIL, OTHER_PHONE, PHONE, cli, kim, stored_bytes
+from tests.support import EMAIL, NAME, OTHER_PHONE, PHONE, cli, kim, stored_bytes
 
 
 def sql(gate, statement):
@@ -135,6 +135,16 @@ def test_forgetting_a_value_takes_every_spelling_from_every_run(office):
     assert gate.forget(value=EMAIL) == 2
     assert answer.view(kim) == f"[EMAIL-1] or {PHONE}"
     assert "whitfield" not in decrypted(gate).lower()
+
+
+def test_forgetting_a_name_takes_its_parts_and_causes_no_second_send(office):
+    run, mail = office.gate.run(kim), {"to": TO, "body": "hello"}
+    answer = run.answer(str(run.read({"customer": NAME, "note": "WHITFIELD, Dana rang"}, "crm")))
+    run.call("send", mail, operation_id="once")
+    office.gate.forget(value=NAME)
+    assert "whitfield" not in answer.view(kim).lower()
+    run.call("send", mail, operation_id="once")
+    assert len(office.sent) == 1
 
 
 def test_forgetting_by_date_leaves_what_is_newer(office):

@@ -2,6 +2,7 @@
 
 import datetime
 import sqlite3
+import uuid
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Annotated, NamedTuple
@@ -57,7 +58,7 @@ class WithPydantic(pydantic.BaseModel):
 class WithTuple(NamedTuple):
     who: Annotated[str, "PERSON"]
     note: str
-    key: Annotated[str, "SECRET"]
+    key: Annotated[str, "secret"]
 
 
 @pytest.mark.parametrize("shape", [WithMetadata, WithAnnotated, WithPydantic, WithTuple])
@@ -77,6 +78,23 @@ def test_a_misspelt_tag_is_an_error_and_not_an_untagged_field(run):
 
     with pytest.raises(ConfigError, match=r"Slip\.key"):
         run.read(Slip("x"), "app")
+
+
+def test_a_kind_of_your_own_needs_no_sensitivity(run):
+    @dataclass
+    class Staff:
+        badge: str = field(metadata={"kind": "BADGE"})
+        room: str = field(metadata={"kind": "primary"})
+
+    assert run.read(Staff("b7", "r2"), "app") == Staff("[BADGE-1]", "r2")
+
+
+@pytest.mark.parametrize("record", [{"tenant_id": uuid.UUID(int=2)}, {"tenant": {"id": "other"}}])
+def test_a_tenant_is_checked_however_the_record_holds_it(make_gate, record):
+    run = make_gate(POLICY).run(User("kim", str(uuid.UUID(int=1))))
+    assert run.read({"tenant_id": uuid.UUID(int=1)}, "crm") == {"tenant_id": uuid.UUID(int=1)}
+    with pytest.raises(EgressPolicyError, match="other_tenant"):
+        run.read(record, "crm")
 
 
 def test_policy_fields_tag_dicts_whatever_the_keys_case_or_depth(run):
@@ -126,6 +144,11 @@ def test_a_data_frame_keeps_its_columns_and_types(run):
     assert list(masked.index) == ["[EMAIL-1]", "other"]
     assert masked["total"].dtype == frame["total"].dtype
     assert run.read(frame["who"], "crm").iloc[0] == "[PERSON-1]"
+    assert run.read(frame.iloc[0], "crm").tolist() == ["[PERSON-1]", "[PHONE-1]", 1.5]
+    assert run.read(frame.to_records(), "crm")[0].who == "[PERSON-1]"
+    assert (
+        run.read(frame.groupby("total").agg({"who": ["first"]}), "crm").iloc[0, 0] == "[PERSON-1]"
+    )
     assert frame.iloc[0, 0] == ODD_NAME
 
 
@@ -192,14 +215,14 @@ def test_users_get_back_what_they_typed_and_a_guess_reveals_nothing(make_gate):
 
 
 def test_a_run_reopens_in_a_new_process_and_still_knows_its_secrets(make_gate):
-    make_gate(POLICY).run(kim, "chat").read({"who": ODD_NAME, "token": "hunter-two"}, "crm")
+    make_gate(POLICY).run(kim, "chat").read({"who": ODD_NAME, "token": "hunter two"}, "crm")
     printed = python(f"""
 from exitgate import Gate, User
 kim = User("kim", "acme", ["view_originals"])
 run = Gate().run(kim, "chat")
-print(run.read("{ODD_NAME} said hunter-two.", "web"), run.answer("[PERSON-1]").view(kim))
+print(run.read("{ODD_NAME} said **hunter two**?", "web"), run.answer("[PERSON-1]").view(kim))
 """)
-    assert printed == f"[PERSON-1] said [SECRET-1]. {ODD_NAME}\n"
+    assert printed == f"[PERSON-1] said **[SECRET-1]**? {ODD_NAME}\n"
 
 
 def test_table_and_column_names_stay_and_are_counted_at_exits(make_gate):

@@ -1,5 +1,7 @@
 """The tool exit: declarations, destinations, and when a person is asked."""
 
+import asyncio
+import functools
 import inspect
 from pathlib import Path
 
@@ -89,6 +91,19 @@ def test_a_tool_may_return_the_tokens_that_it_got_from_another_tool_and_no_other
     with gate.run(lee) as run:
         run.read(PHONE, "crm")
         assert outer() == ["[PERSON-1]", "[TEXT-1]"]
+
+
+def test_an_async_tool_under_a_plain_decorator_runs_and_is_masked(gate):
+    async def look_up():
+        return PHONE
+
+    logged = gate.tool(source="crm")(functools.wraps(look_up)(lambda: look_up()))
+
+    async def main():
+        async with gate.run(lee):
+            return await logged()
+
+    assert asyncio.run(main()) == "[PHONE-1]"
 
 
 def test_a_tools_error_is_masked(gate):
@@ -237,5 +252,5 @@ def test_a_file_argument_is_a_checked_copy_from_an_allowed_folder(gate):
             f"outbox/{PHONE}.txt": "sent",
         }.items():
             assert outcome(mail, to=EMAIL, attachments=[path]) == expected
-        mail(EMAIL, [run.export("private.txt", "elsewhere/plans.txt").path])
-    assert got == [("(PHONE-1).txt", "Call [PHONE-1]"), ("plans.txt", "plans")]
+        mail(EMAIL, {run.export("private.txt", f"elsewhere/{n}.txt").path for n in "ab"})
+    assert got == [("(PHONE-1).txt", "Call [PHONE-1]"), ("a.txt", "plans"), ("b.txt", "plans")]

@@ -43,7 +43,9 @@ def render_arguments(
             checked = [_attach(release, name, path, held_files) for path in _each(value, place)]
             attachments += checked
             names = [attachment.name for attachment in checked]
-            final[key] = names if isinstance(value, list | tuple) else next(iter(names), value)
+            final[key] = (
+                names[0] if names and isinstance(value, str | os.PathLike) else names or value
+            )
         elif name in addressed:
             final[key] = _address(release, tool, value, place)
         else:
@@ -66,7 +68,9 @@ def _destination_names(tool: Tool) -> tuple[str, ...]:
 
 
 def _each(value: Any, place: str) -> Iterator[str]:
-    for item in value if isinstance(value, list | tuple | set | frozenset) else [value]:
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)  # so that the same call has the same digest
+    for item in value if isinstance(value, list | tuple) else [value]:
         if isinstance(item, Mapping | bytes | list | tuple):
             remedy = "A destination or a path is text, or a list of texts."
             raise EgressPolicyError("bad_argument", remedy, place=place)

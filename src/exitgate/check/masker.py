@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import tempfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
@@ -12,7 +13,7 @@ from functools import cached_property
 from typing import IO, Any, BinaryIO, TypeVar
 
 from exitgate import tokens
-from exitgate.check.scope import NOT_PERSONAL, SCHEMA, SECRET_LENGTHS, Scope
+from exitgate.check.scope import NOT_PERSONAL, SCHEMA, SECRET_HINTS, Scope
 from exitgate.content.editor import Edit, Editor, Edits, Opaque, Spot, apply, rewrite_text
 from exitgate.content.embedded import Decoding
 from exitgate.content.files import rewrite_file
@@ -33,7 +34,7 @@ HANDED_OUT: ContextVar[set[str] | None] = ContextVar("exitgate_handed_out", defa
 
 _GUESSED = ("PERSON", "ADDRESS")
 _EXEMPT = (Sensitivity.PUBLIC, Sensitivity.INTERNAL)
-_SECRET_WORD = re.compile(r"""[^\s"'`,;<>=()]*[^\s"'`,;<>=().:]""")
+_WORD_START = re.compile(r"(?<![A-Za-z0-9])\S|[^A-Za-z0-9\s]")
 _IN_MEMORY = 4 << 20
 
 
@@ -142,7 +143,7 @@ class Masker:
         if kind == SECRET:
             digest = self.scope.state.digest("secret", value)
             self.memory.remember_secret(digest, value)
-            self.memory.note(SECRET_LENGTHS, str(len(value)))
+            self.memory.note(SECRET_HINTS, f"{_hint(value)} {len(value)}")
             return self.memory.issue(kind, digest, self.rules.detector)
         return self.memory.issue(kind, value, self.rules.detector, self.typed)
 
@@ -214,14 +215,22 @@ class Masker:
 
     def _recall(self, texts: Sequence[str]) -> bool:
         """Secrets are not stored, so those that another process saw are recognised by digest."""
-        lengths = set(map(int, self.memory.notes(SECRET_LENGTHS)))
+        lengths: dict[int, list[int]] = {}
+        for note in self.memory.notes(SECRET_HINTS):
+            hint, length = map(int, note.split())
+            lengths.setdefault(hint, []).append(length)
         before = len(self.memory.secrets)
-        text = "\n".join(texts)
-        for word in {*_SECRET_WORD.findall(text), *text.split(), *texts}:
-            if len(word) in lengths:
-                digest = self.scope.state.digest("secret", word)
-                if self.memory.token(SECRET, digest):
-                    self.memory.remember_secret(digest, word)
+        text = "\0".join(texts)
+        starts = [match.start() for match in _WORD_START.finditer(text)]
+        hints = {pair: _hint(pair) for pair in {text[at : at + 2] for at in starts}}
+        for candidate in {
+            text[at : at + length]
+            for at in starts
+            for length in lengths.get(hints[text[at : at + 2]], ())
+        }:
+            digest = self.scope.state.digest("secret", candidate)
+            if self.memory.token(SECRET, digest):
+                self.memory.remember_secret(digest, candidate)
         return len(self.memory.secrets) > before
 
     def _keep_for_second_look(self, texts: Sequence[str], found: dict[int, list[Any]]) -> None:
@@ -239,7 +248,11 @@ class Masker:
     def _check_tenant(self, texts: Sequence[str], spots: Sequence[Spot]) -> None:
         if not self.tenant_fields:
             return
-        cues = {cue for cue in {s.cue for s in spots} if field_key(cue) in self.tenant_fields}
+        cues = {
+            cue
+            for cue in {s.cue for s in spots}
+            if field_key(cue.replace(".", "")) in self.tenant_fields
+        }
         tenant = self.scope.state.tenant.casefold()
         for text, spot in zip(texts, spots, strict=True) if cues else ():
             if (
@@ -252,6 +265,11 @@ class Masker:
                     "set the source's `tenant_field` in the policy."
                 )
                 raise EgressPolicyError("other_tenant", remedy, place=spot.cue)
+
+
+def _hint(secret: str) -> int:
+    """Six bits about how a secret starts, so that few stretches of a text need a digest."""
+    return zlib.crc32(secret[:2].encode(errors="surrogatepass")) % 64
 
 
 def _merged(spans: Sequence[Span], mentions: Iterable[Mention]) -> list[Span | Mention]:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from exitgate.check import links, words
 from exitgate.check.masker import Masker
-from exitgate.check.scope import NOT_PERSONAL, PUBLIC_TEXT, SAID, SCHEMA, Scope
+from exitgate.check.scope import NOT_PERSONAL, PUBLIC_TEXT, SAID, SCHEMA, SOURCES, Scope
 from exitgate.content.editor import Edit, Edits, Opaque, Spot, apply
 from exitgate.detection import Span
 from exitgate.labels import Sensitivity, highest
 from exitgate.policy.decide import Target
 from exitgate.policy.destinations import Destination, matches
+from exitgate.policy.model import field_key
 from exitgate.rules import Rules
 from exitgate.tokens import LITERAL, SECRET, Mention
 
@@ -64,6 +65,13 @@ class Release(Masker):
         self.untagged = Sensitivity.INTERNAL
         #: Whether to look for links and for text from private records.
         self.to_third_party = False
+
+    def check_tenant(self) -> None:
+        """For records that may not have come through a source, such as a model's inputs."""
+        if self.scope.state.tenant != "default":
+            sources = (self.rules.policy.source(name) for name in ("", *self.memory.notes(SOURCES)))
+            fields = (frozenset(map(field_key, source.tenant_field)) for source in sources)
+            self.tenant_fields = frozenset.intersection(*fields)
 
     def passes(self, what: Opaque) -> bool:
         if self.receiver.originals and self.receiver.only is None:

@@ -26,7 +26,7 @@ PUBLIC_TEXT = "public"  # digests of text from PUBLIC sources
 PRIVATE = "private"  # tokens and phrases from private records, each with its record
 SAID = "said"  # the user's own words
 NAMED = "named"  # what trusted fields hold
-SECRET_LENGTHS = "secret_lengths"
+SECRET_HINTS = "secret_hints"
 FROZEN = "frozen"  # how each text was sent to a provider
 EXPORTED = "exported"  # the paths of the files that left by the file exit
 

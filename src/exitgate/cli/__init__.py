@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -32,6 +34,9 @@ _USAGE = "Usage: exitgate COMMAND [--help]\n\nOne check for every way data leave
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # a large file makes millions of objects, and almost no cycles
     name = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if name == "--version":
         print(import_module("importlib.metadata").version("exitgate"))

@@ -43,6 +43,8 @@ def as_data(value: Any) -> Any:
         return as_data(
             (value.reset_index() if any(value.index.names) else value).to_dict("records")
         )
+    if hasattr(value, "to_dict") and type(value.index).__name__ != "RangeIndex":
+        return [as_data([*pair]) for pair in value.items()]  # labels can repeat
     if hasattr(value, "tolist"):
         return as_data(value.tolist())
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)

@@ -14,6 +14,8 @@ from exitgate.errors import ConfigError
 from exitgate.labels import Sensitivity, Tag, stricter
 from exitgate.policy.model import parse_tag
 
+_PERSONAL = tokens.KINDS - {tokens.LITERAL} | {"PII"}
+
 
 @lru_cache(maxsize=1024)
 def tags_of(shape: type) -> dict[str, Tag]:
@@ -63,8 +65,16 @@ def _marks(hint: Any) -> Iterator[Any]:
 def _tag(mark: Any) -> Tag | None:
     if isinstance(mark, Tag):
         return parse_tag(*mark)
-    if isinstance(mark, Mapping) and (mark.get("sens") or mark.get("kind") in tokens.KINDS):
+    if isinstance(mark, Mapping) and (mark.get("sens") or _is_kind(mark.get("kind"))):
         return parse_tag(mark.get("sens"), mark.get("kind"))
-    if isinstance(mark, str) and (mark in Sensitivity.__members__ or mark in tokens.KINDS):
+    # A bare word may be meant as a description, so in lower case it can only tighten.
+    if isinstance(mark, str) and (mark in Sensitivity.__members__ or mark.upper() in _PERSONAL):
         return parse_tag(mark)
     return None
+
+
+def _is_kind(kind: Any) -> bool:
+    """Other libraries use the key `kind` too, with words of their own in lower case."""
+    return isinstance(kind, str) and bool(
+        tokens.KIND_NAME.fullmatch(kind) or kind.upper() in _PERSONAL
+    )

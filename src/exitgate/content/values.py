@@ -31,7 +31,7 @@ from exitgate.labels import Public, Sensitivity, Tag, stricter
 
 MAX_NESTING = 100
 
-_NO_TEXT = (bool, enum.Enum, uuid.UUID, datetime.time, datetime.timedelta, range)
+_NO_TEXT = (bool, datetime.time, datetime.timedelta, range)
 _SECRET = Tag(Sensitivity.SECRET, "SECRET")
 _PUBLIC = Tag(Sensitivity.PUBLIC)
 #: Keys that say little without the key above them.
@@ -66,6 +66,7 @@ class _Walk:
         self._slots: list[tuple[Holder, Any]] = []
         self._keys: dict[Any, Any] = {}
         self._records = 0
+        self._by_column = False  # a table as a dict of lists
         self._below: dict[tuple[str, str, Any], tuple[str, str]] = {}
         #: Inner values first: (holder, slot, how to build it from its edited parts).
         self._builds: list[tuple[Holder, Any, Callable[[], Any]]] = []
@@ -86,6 +87,8 @@ class _Walk:
             self._piece(holder, slot, value, spot)
         elif value is None:
             return
+        elif isinstance(value, enum.Enum | uuid.UUID):
+            self._piece(holder, slot, str(getattr(value, "value", value)), spot)
         elif isinstance(value, _NO_TEXT):
             # Nothing to find in it, but the field still has a sensitivity, and may be one token.
             self._piece(holder, slot, str(value) if spot.tag and spot.tag.kind else " ", spot)
@@ -117,6 +120,8 @@ class _Walk:
             if depth == 0 and not isinstance(item, dict):  # each is a record of its own
                 self._records += 1
                 spot = spot._replace(record=self._records)
+            elif depth == 1 and self._by_column:
+                spot = spot._replace(record=index + 1)
             self.visit(items, index, spot, depth + 1)
         return items
 
@@ -142,6 +147,8 @@ class _Walk:
 
     def _mapping(self, value: Mapping[Any, Any], spot: Spot, depth: int) -> Callable[[], Any]:
         fields = dict(value)
+        if depth == 0:
+            self._by_column = all(type(item) is list for item in fields.values())
         for key in fields:
             if key not in self._keys:
                 self._keys[key] = key
@@ -152,7 +159,10 @@ class _Walk:
     def _renamed(self, fields: dict[Any, Any]) -> dict[Any, Any]:
         if not self._keys:
             return fields
-        return {self._keys.get(key, key): item for key, item in fields.items()}
+        renamed = {self._keys.get(key, key): item for key, item in fields.items()}
+        if len(renamed) < len(fields):
+            raise UnreadableContent("duplicate_key", "Two keys of a dict stand for the same value.")
+        return renamed
 
     def _other(
         self, holder: Holder, slot: Any, value: Any, spot: Spot, depth: int
@@ -229,19 +239,41 @@ class _Walk:
     def _frame(self, value: Any, spot: Spot, depth: int) -> Callable[[], Any] | None:
         pandas = sys.modules.get("pandas")
         if pandas and isinstance(value, pandas.Series):
-            frame = self._frame(
-                value.to_frame(spot.cue if value.name is None else value.name), spot, depth
-            )
-            return lambda: frame and frame().iloc[:, 0].rename(value.name)
+            return self._series(pandas, value, spot, depth)
         if pandas and isinstance(value, pandas.DataFrame):
             return self._table(pandas, value, spot, depth)
         if pandas and value is pandas.NA:
             return None
         if not hasattr(value, "tolist"):
             raise _unknown(value, spot)
-        before, after = value.tolist(), [value.tolist()]
+        before, after = _listed(value), [_listed(value)]
         self.visit(after, 0, spot, depth + 1)
         return lambda: value if after[0] == before else after[0]
+
+    def _series(self, pandas: Any, series: Any, spot: Spot, depth: int) -> Callable[[], Any]:
+        """It is a column or a row, so both its name and its labels may name fields."""
+        if isinstance(series.name, str):
+            place, cue = self._enter(spot, series.name)
+            spot = spot._replace(place=place, cue=cue)
+        labels = self._items(series.index, Spot(spot.place, role="key"), depth + 1)
+        cells = series.tolist()
+        for index, label in enumerate(series.index):
+            cell = spot
+            if isinstance(label, str):
+                place, cue = self._enter(spot, label)
+                is_data = isinstance(series.name, str) and not label.isidentifier()
+                cell = spot._replace(place=place, cue=spot.cue if is_data else cue)
+            else:
+                self._records += 1
+                cell = spot._replace(record=self._records)
+            self.visit(cells, index, cell, depth + 1)
+
+        def build() -> Any:
+            index = series.index if labels == list(series.index) else labels
+            same = list(map(repr, cells)) == list(map(repr, series.tolist()))
+            return pandas.Series(cells, index, series.dtype if same else object, series.name)
+
+        return build
 
     def _table(self, pandas: Any, frame: Any, spot: Spot, depth: int) -> Callable[[], Any]:
         first, self._records = self._records, self._records + len(frame)
@@ -252,7 +284,9 @@ class _Walk:
         for column, cells in zip(before, after, strict=True):
             if isinstance(column, pandas.RangeIndex):
                 continue
-            place, cue = self._enter(spot, column.name or "index")
+            levels_of_name = column.name if isinstance(column.name, tuple) else [column.name]
+            place = ".".join([spot.place, *(str(name or "index") for name in levels_of_name)])
+            cue = self._enter(spot, levels_of_name[0] or "index")[1]
             for index, empty in enumerate(column.isna().tolist()):
                 if not empty:
                     cell = Spot(place, cue, "text", spot.tag, first + index + 1)
@@ -276,6 +310,14 @@ class _Walk:
             return new
 
         return build
+
+
+def _listed(array: Any) -> Any:
+    """A numpy value as Python's; a structured array's records keep their field names."""
+    names, plain = getattr(getattr(array, "dtype", None), "names", None), array.tolist()
+    if not names:
+        return plain
+    return [Row(names, row) for row in plain] if isinstance(plain, list) else Row(names, plain)
 
 
 def _unknown(value: Any, spot: Spot) -> UnreadableContent:

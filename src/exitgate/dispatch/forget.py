@@ -21,6 +21,7 @@ from exitgate.store.database import Transaction
 from exitgate.vault.memory import Page
 from exitgate.vault.state import RunState
 
+_WORD = re.compile(r"\w+")
 _NEVER_VALUES = (LABELS, SOURCES, FLAGS, "burned")
 #: These hold tokens, so they outlive a value. The rest may hold it as it was sent.
 _TOKENS_ONLY = ("answer", "state")
@@ -57,6 +58,13 @@ class _Value:
 
     def __init__(self, services: Services, state: RunState, value: str) -> None:
         self.tokens = state.memory.spellings(value, services.rules().detector)
+        # "WHITFIELD, Dana" and "Whitfield" have tokens of their own, and are the same person.
+        parts = set(_WORD.findall(value.casefold()))
+        self.tokens |= {
+            token
+            for token, name in state.memory.values.items()
+            if token.startswith("[PERSON-") and parts.issuperset(_WORD.findall(name.casefold()))
+        }
         spellings = {value, *map(state.memory.values.__getitem__, self.tokens)}
         spellings |= {words.phrase(text) for text in spellings} - {""}
         self._names = {name for text in spellings for name in words.names_in(text)}

@@ -10,7 +10,8 @@ import orjson
 
 from exitgate.check import Checked, Send
 from exitgate.check.scope import Scope
-from exitgate.content.plain_data import as_data, from_data
+from exitgate.content.plain_data import as_data
+from exitgate.content.stored_values import freeze, thaw
 from exitgate.dispatch import operations
 from exitgate.dispatch.operations import OPEN, WAITING, Row
 from exitgate.errors import (
@@ -117,7 +118,7 @@ class Commit:
         if row is None:
             return None
         row = operations.up_to_date(self.tx, self.ledger, row)
-        same = row.call == self._call_digest
+        same = row.call in (self._call_digest, "")  # `forget` takes the digest away
         if not (same or self.send.resumes):
             remedy = "This operation id was used for other content. Use a new id."
             return self._refuse(EgressPolicyError("operation_id_reused", remedy))
@@ -265,7 +266,7 @@ class Commit:
         checked, values = self.checked, self.scope.state.memory.values
         shown = checked.rendered.content if checked.tool else {}
         return {
-            "arguments": as_data(self.send.arguments),
+            "arguments": freeze(self.send.arguments),
             "final": as_data(shown),
             "files": as_data([list(attachment) for attachment in checked.rendered.attachments]),
             "destinations": [str(target.destination) for target in checked.found.destinations],
@@ -274,6 +275,7 @@ class Commit:
             "shows_originals": checked.found.needs_permission or bool(checked.found.restored),
             "sink": checked.entry["sink"],
             "tool": checked.tool and checked.tool.name,
+            "instance": checked.tool and checked.tool.instance,
             "connector": checked.tool and checked.tool.connector,
         }
 
@@ -283,7 +285,7 @@ def first_outcome(scope: Scope, row: Row) -> ExitgateError:
     if row.state in ("sent", "released"):
         own = row.sealed and row.run == scope.state.key  # another run's tokens mean nothing here
         result = scope.state.open(row.sealed, row.id).get("result") if own else None
-        return AlreadySent(from_data(result))
+        return AlreadySent(thaw(result, exact=False))
     if row.state == "failed":
         return NotSent(f"Operation {row.id} was not sent. Try again under a new id.")
     if row.state in _DEAD:

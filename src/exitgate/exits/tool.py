@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import sys
+import os
 import tempfile
+import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -18,7 +19,7 @@ from exitgate.check import Checked, Send, intake
 from exitgate.check.masker import HANDED_OUT
 from exitgate.check.reader import Reader
 from exitgate.check.scope import Scope
-from exitgate.content.plain_data import as_data
+from exitgate.content.stored_values import freeze
 from exitgate.content.values import snapshot
 from exitgate.dispatch import AlreadySent, Cleared, recovery
 from exitgate.errors import (
@@ -30,8 +31,10 @@ from exitgate.errors import (
     OutcomeUnknown,
     StoreUnavailable,
     ToolError,
+    hides_values,
 )
 from exitgate.policy.tools import Tool
+from exitgate.threads import off_loop, pool
 from exitgate.users import require_name
 
 #: Given a held call's id, gets it decided if it can, and says whether to try the call again.
@@ -81,6 +84,8 @@ class ToolCall:
         )
         self._kept: dict[str, Any] = {}
         self._handed_out: set[str] = set()
+        self._copies = ExitStack()
+        self._clearing, self._abandoned = threading.Lock(), False
         self._cleared: Cleared
 
     @property
@@ -107,65 +112,92 @@ class ToolCall:
         except AlreadySent as earlier:
             return earlier.result
         try:
-            with self._sending() as arguments:
-                result = snapshot(function(arguments))
+            with self._inside():
+                result = snapshot(function(self._final_arguments()))
         except BaseException as error:
             raise self._failed(error) from None
-        return self._finished(result)
+        # An async function under a plain decorator has not done its work yet.
+        return (
+            self._awaited(lambda: result) if inspect.isawaitable(result) else self._finished(result)
+        )
 
     async def arun(self, function: Callable[[dict[str, Any]], Awaitable[Any]]) -> Any:
         try:
-            await asyncio.to_thread(self._clear)
+            await off_loop(self._clear)
         except AlreadySent as earlier:
             return earlier.result
+        except asyncio.CancelledError:
+            self._abandoned = True
+            pool().submit(self._give_back)
+            raise
+        return await self._awaited(lambda: function(self._final_arguments()))
+
+    @hides_values
+    async def _awaited(self, start: Callable[[], Awaitable[Any]]) -> Any:
         try:
-            with self._sending() as arguments:
-                result = await function(arguments)
+            with self._inside():
+                result = await start()
                 if inspect.isasyncgen(result):
                     result = [item async for item in result]
                 result = snapshot(result)
         except BaseException as error:
-            raise await asyncio.to_thread(self._failed, error) from None
-        return await asyncio.to_thread(self._finished, result)
+            raise await off_loop(self._failed, error) from None
+        return await off_loop(self._finished, result)
 
     def _clear(self) -> None:
-        try:
-            self._cleared = dispatch.commit(self.scope, self._send, operation_id=self._given_id)
-        except ApprovalRequired as held:
-            if not (self._ask and self._ask(held.approval_id)):
-                raise
-            send = self._send._replace(resumes=True)
-            self._cleared = dispatch.commit(self.scope, send, operation_id=held.approval_id)
+        with self._clearing:
+            try:
+                self._commit(self._send, self._given_id)
+            except ApprovalRequired as held:
+                if not (self._ask and self._ask(held.approval_id)):
+                    raise
+                self._commit(self._send._replace(resumes=True), held.approval_id)
+
+    def _commit(self, send: Send, id: str | None) -> None:
+        if not self._abandoned:
+            self._cleared = dispatch.commit(self.scope, send, operation_id=id)
+
+    def _give_back(self) -> None:
+        """The caller was cancelled during the check, which may commit all the same."""
+        with self._clearing:
+            if hasattr(self, "_cleared"):
+                dispatch.finish(self.scope, self._cleared, "failed")
+
+    def _final_arguments(self) -> dict[str, Any]:
+        """A file argument becomes the path of its checked copy."""
+        arguments = dict(self._cleared.content)
+        copies: dict[str, list[Path]] = {}
+        for file in self.checked.rendered.attachments:
+            try:
+                copy = Path(self._copies.enter_context(tempfile.TemporaryDirectory()), file.name)
+                copy.write_bytes(file.content)
+            except OSError as error:
+                raise NotSent(f"Cannot write the checked copy: {error.strerror}") from None
+            copies.setdefault(file.argument, []).append(copy)
+        for name, paths in copies.items():
+            given = self._send.arguments[name]
+            if isinstance(given, str | os.PathLike):
+                arguments[name] = str(paths[0]) if isinstance(given, str) else paths[0]
+            else:
+                arguments[name] = list(map(str, paths))
+        return arguments
 
     @contextmanager
-    def _sending(self) -> Iterator[dict[str, Any]]:
-        """The final arguments. A file argument is the path of its checked copy."""
-        arguments = dict(self._cleared.content)
-        with ExitStack() as stack:
-            copies: dict[str, list[str]] = {}
-            for file in self.checked.rendered.attachments:
-                try:
-                    copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), file.name)
-                    copy.write_bytes(file.content)
-                except OSError as error:
-                    raise NotSent(f"Cannot write the checked copy: {error.strerror}") from None
-                copies.setdefault(file.argument, []).append(str(copy))
-            for name, paths in copies.items():
-                given = self._send.arguments[name]
-                many = isinstance(given, list | tuple)
-                arguments[name] = (
-                    paths if many else (Path if isinstance(given, Path) else str)(paths[0])
-                )
-            stack.callback(_SENDING.reset, _SENDING.set(self))
-            stack.callback(HANDED_OUT.reset, HANDED_OUT.set(self._handed_out))
-            yield arguments
+    def _inside(self) -> Iterator[None]:
+        sending, handed_out = _SENDING.set(self), HANDED_OUT.set(self._handed_out)
+        try:
+            yield
+        finally:
+            _SENDING.reset(sending)
+            HANDED_OUT.reset(handed_out)
 
     def _finished(self, result: Any) -> Any:
         def settle(tx: Any, masked: Any) -> None:
             if self._given_id or self._cleared.approved:
-                self._kept["result"] = as_data(masked)  # for a repeat under the same id
+                self._kept["result"] = freeze(masked)  # for a repeat under the same id
             dispatch.settle(tx, self.scope, self._cleared, "sent", **self._kept)
 
+        self._copies.close()
         try:
             return self._read(result, settle)
         except StoreUnavailable:
@@ -181,7 +213,9 @@ class ToolCall:
     def _failed(self, error: BaseException) -> BaseException:
         """Settle, and return what to raise: the tool's own error could quote an original."""
         outcome = "unknown" if self._has_effect and not isinstance(error, Answered) else "sent"
-        outcome = "failed" if _surely_not_sent(error) else outcome
+        # Not even a failure to connect proves it: that may be a redirect, after the send.
+        outcome = "failed" if isinstance(error, NotSent) else outcome
+        self._copies.close()
         with suppress(StoreUnavailable):  # it stays committed, and so becomes unknown
             dispatch.finish(self.scope, self._cleared, outcome, **self._kept)
         ours = isinstance(error, ExitgateError) and not isinstance(error, NotSent)
@@ -215,11 +249,3 @@ class ToolCall:
             echoes=self._handed_out | self.checked.found.tokens_out,
             also=also,
         )
-
-
-def _surely_not_sent(error: BaseException) -> bool:
-    clients = (sys.modules.get(name) for name in ("httpx", "httpx2"))
-    no_connection = tuple(e for c in clients if c for e in (c.ConnectError, c.ConnectTimeout))
-    cause = getattr(error, "reason", None)  # urllib wraps it
-    unsent = (NotSent, ConnectionRefusedError, *no_connection)
-    return isinstance(error, unsent) or isinstance(cause, ConnectionRefusedError)

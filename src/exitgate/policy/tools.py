@@ -23,6 +23,7 @@ class Tool(NamedTuple):
     local: bool = False
     connector: str = ""
     released: bool = False  # a client of the gateway runs it, not we
+    instance: str = ""  # tells apart two functions that were declared under one name
     credential: Callable[[], str] | None = None
 
     @property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -23,11 +22,12 @@ from exitgate.exits.file import Export, export, opened
 from exitgate.exits.tool import Ask, ToolCall
 from exitgate.labels import Label
 from exitgate.run.base import OPEN_RUNS, in_thread
-from exitgate.run.guarded import Guarded
+from exitgate.run.guarded import Guarded, Tools
 from exitgate.run.instructions import instructions
 from exitgate.run.job import Job
 from exitgate.run.keeping import Keeping
 from exitgate.run.models import Models
+from exitgate.threads import off_loop
 from exitgate.users import User
 
 T = TypeVar("T")
@@ -45,9 +45,9 @@ def current_run() -> Run:
 class Run(Models, Keeping):
     """Get one from `gate.run`. Methods that start with `a` are the async twins."""
 
-    def __init__(
-        self, scope: Scope, tools: Mapping[str, Guarded], ask: Ask | None, job: str = ""
-    ) -> None:
+    _tools: Tools
+
+    def __init__(self, scope: Scope, tools: Tools, ask: Ask | None, job: str = "") -> None:
         self.scope, self._tools, self.ask = scope, tools, ask
         self._job = Job(scope, job) if job else None
 
@@ -142,7 +142,7 @@ class Run(Models, Keeping):
         *,
         operation_id: str | None = None,
     ) -> Any:
-        guarded = await asyncio.to_thread(self._guarded, tool)  # it may start a connector
+        guarded = await off_loop(self._guarded, tool)  # it may start a connector
         return await self.arun_tool(*self.prepare(guarded, (), arguments, operation_id))
 
     @hides_values
@@ -156,7 +156,7 @@ class Run(Models, Keeping):
     @hides_values
     async def aresume(self, approval_id: str, *, wait: float = 0) -> Any:
         try:
-            return await self.arun_tool(*await asyncio.to_thread(self._held, approval_id, wait))
+            return await self.arun_tool(*await off_loop(self._held, approval_id, wait))
         except dispatch.AlreadySent as earlier:
             return earlier.result
 
@@ -186,7 +186,8 @@ class Run(Models, Keeping):
 
     async def arun_tool(self, call: ToolCall, guarded: Guarded, passed: Mapping[str, Any]) -> Any:
         if not guarded.is_async:
-            return await asyncio.to_thread(self.run_tool, call, guarded, passed)
+            result = await off_loop(self.run_tool, call, guarded, passed)
+            return await result if inspect.isawaitable(result) else result
 
         async def invoke(arguments: dict[str, Any]) -> Any:
             result = guarded.invoke(passed, arguments)
@@ -216,12 +217,13 @@ class Run(Models, Keeping):
             if row.state not in operations.OPEN:
                 raise dispatch.first_outcome(self.scope, row)
             held = state.open(row.sealed, row.id)
-        guarded = self._guarded(".".join(filter(None, [held["connector"], held["tool"]])))
+        name = ".".join(filter(None, [held["connector"], held["tool"]]))
+        guarded = self._tools.held(name, held["instance"] or "") or self._guarded(name)
         files = (Attachment(*item) for item in from_data(held["files"]))
         call = ToolCall(
             self.scope,
             guarded.tool,
-            guarded.typed(from_data(held["arguments"])),
+            guarded.stored_arguments(held["arguments"]),
             operation_id=id,
             held_files={file.path: file.source for file in files},
         )

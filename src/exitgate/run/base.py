@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from exitgate.check.scope import Scope
 from exitgate.errors import hides_values
+from exitgate.threads import off_loop
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,7 +28,7 @@ def in_thread(
     """The async twin of a method: the same code, off the event loop."""
 
     async def twin(self: S, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self, *args, **kwargs)
+        return await off_loop(method, self, *args, **kwargs)
 
     twin.__doc__ = method.__doc__
     return hides_values(twin)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-import typing
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
+from weakref import WeakValueDictionary
 
-import pydantic
-
+from exitgate.content.stored_values import thaw
 from exitgate.dispatch.recovery import Operation
 from exitgate.errors import ConfigError
 from exitgate.policy.tools import Tool
 
 #: Says whether an unknown operation was sent; None if it cannot tell.
-Reconcile = Callable[[Operation], bool | None]
+Reconcile = Callable[[Operation], Awaitable[bool | None] | bool | None]
 
 
 class Guarded:
@@ -61,21 +58,31 @@ class Guarded:
         bound = inspect.BoundArguments(self.signature, arguments)
         return self.function(*bound.args, **bound.kwargs)
 
-    def typed(self, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Stored JSON arguments, as the types that the function declares."""
-        if self._passed:
-            raise ConfigError(f"Tool {self.tool.name} needs its caller: make the same call again.")
-        arguments = dict(stored)
-        for name in arguments.keys() & self._hints.keys():
-            if type(arguments[name]) is not self._hints[name]:
-                with suppress(pydantic.ValidationError, pydantic.PydanticUserError):
-                    adapter = pydantic.TypeAdapter(self._hints[name])
-                    arguments[name] = adapter.validate_python(arguments[name], by_name=True)
+    def stored_arguments(self, stored: Any) -> dict[str, Any]:
+        try:
+            if self._passed:
+                raise LookupError(min(self._passed))
+            arguments: dict[str, Any] = thaw(stored, exact=True)
+        except LookupError as missing:
+            problem = f"Tool {self.tool.name} needs `{missing}`, which cannot be rebuilt here"
+            raise ConfigError(f"{problem}. Make the same call again.") from None
         return arguments
 
-    @functools.cached_property
-    def _hints(self) -> dict[str, Any]:
-        try:
-            return typing.get_type_hints(self.function)
-        except NameError:  # a type that is local to a function, named in a string
-            return {}
+
+class Tools(dict[str, Guarded]):
+    """The newest tool under each name. An approval resumes the very function that was held."""
+
+    def __init__(self) -> None:
+        self._alive: WeakValueDictionary[str, Guarded] = WeakValueDictionary()
+        self._repeated: set[str] = set()
+
+    def add(self, guarded: Guarded) -> None:
+        if guarded.tool.name in self:
+            self._repeated.add(guarded.tool.name)
+        self[guarded.tool.name] = self._alive[guarded.tool.instance] = guarded
+
+    def held(self, name: str, instance: str) -> Guarded | None:
+        guarded = self._alive.get(instance)
+        if guarded is None and name in self._repeated:
+            raise ConfigError(f"Several tools are named {name}. Make the same call again.")
+        return guarded
