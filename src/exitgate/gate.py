@@ -60,10 +60,8 @@ class Gate:
         catalog: Iterable[str] = (),
     ) -> None:
         policy_file = PolicyFile(find_policy(policy))
-        folder = Path(home or os.environ.get("EXITGATE_HOME") or "~/.exitgate").expanduser()
-        address = store or os.environ.get("EXITGATE_STORE") or folder / "store.db"
-        database = Database(os.fspath(address))
-        vault = Vault(database, MasterKey(folder.absolute() / "key"))
+        database = Database(os.fspath(store) if store else store_address(home))
+        vault = Vault(database, MasterKey(_home(home) / "key"))
         self.ledger = Ledger(database, vault.keyring.ledger_key)
         self.services = Services(
             policy_file, vault, self.ledger, detectors, [*catalog], permissions
@@ -280,6 +278,14 @@ def declare(
         instance=new_id("tool"),
     )
     return Guarded(function, tool, reconcile, _names(context))
+
+
+def store_address(home: str | os.PathLike[str] | None = None) -> str:
+    return os.environ.get("EXITGATE_STORE") or str(_home(home) / "store.db")
+
+
+def _home(home: str | os.PathLike[str] | None) -> Path:
+    return Path(home or os.environ.get("EXITGATE_HOME") or "~/.exitgate").expanduser().absolute()
 
 
 def _names(names: Names) -> tuple[str, ...]:

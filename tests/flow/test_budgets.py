@@ -3,7 +3,7 @@ import time
 import pytest
 
 from exitgate import NotSent, OutcomeUnknown, User
-from tests.flow.office import TO, add_to_policy, refused
+from tests.flow.office import POLICY, TO, Office, add_to_policy, refused
 from tests.support import OTHER_PHONE, PHONE, eve, kim, lee
 
 ROWS = [
@@ -28,6 +28,22 @@ def test_a_send_over_budget_is_refused(office, limit, fits, too_much):
         error = refused(office.send, TO, too_much)
     assert (error.reason, error.place) == ("budget_exceeded", f"budgets.run.{limit.split(':')[0]}")
     assert len(office.sent) == 1
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"id,phone\n1,{PHONE}\n2,{OTHER_PHONE}\n".encode(),
+        f'[{{"phone": "{PHONE}"}}, {{"phone": "{OTHER_PHONE}"}}]'.encode(),
+        {"phone": [PHONE, OTHER_PHONE]},
+    ],
+)
+def test_each_row_of_a_table_is_a_record(make_gate, table):
+    office = Office(make_gate(POLICY + "budgets: {run: {records: 1}}"))
+    with office.gate.run(kim) as run:
+        run.read(table, "crm")
+        assert refused(office.send, TO, "[PHONE-1] [PHONE-2]").place == "budgets.run.records"
+        office.send(TO, "[PHONE-2]")
 
 
 def test_tokens_cost_no_private_fields_and_a_destination_counts_once(office):

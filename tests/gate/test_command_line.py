@@ -42,6 +42,7 @@ def test_scan_gives_kinds_counts_and_places_and_never_values(home):
     assert not any(value in shown for value in (NAME, PHONE, API_KEY))
     assert "Nothing found" in cli("scan", "clean.txt").stdout
     assert "not checked" in cli("scan", "missing.txt", status=2).stdout
+    assert "no store" in cli("ledger", "verify", status=2).stderr
     assert not home.exists()
 
 

@@ -63,7 +63,9 @@ class WithTuple(NamedTuple):
 
 @pytest.mark.parametrize("shape", [WithMetadata, WithAnnotated, WithPydantic, WithTuple])
 def test_a_schema_classifies_once_and_the_same_shape_comes_back(run, shape):
-    record = shape(who=ODD_NAME, note=f"{ODD_NAME.upper()} is on {PHONE}, key hunter", key="hunter")
+    record = shape(
+        who=ODD_NAME, note=f"{ODD_NAME.upper()} is on {PHONE}, key hunter2", key="hunter2"
+    )
     masked = run.read(record, "app")
     assert type(masked) is shape
     assert (masked.who, masked.key) == ("[PERSON-1]", "[SECRET-1]")

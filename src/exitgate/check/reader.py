@@ -18,7 +18,7 @@ from exitgate.check.scope import (
     SOURCES,
     Scope,
 )
-from exitgate.content.editor import Edit, Edits, Spot, apply
+from exitgate.content.editor import Edit, Edits, Spot, apply, records
 from exitgate.detection import Span
 from exitgate.labels import Label, Sensitivity, Tag, stricter
 from exitgate.policy.model import Source, field_key
@@ -57,7 +57,6 @@ class Reader(Masker):
         self._echoes = echoes
         self._trusted = frozenset(map(field_key, self._source.trusted))
         self._fields: dict[tuple[str, str], tuple[Tag | None, bool]] = {}
-        self._first_record = len(self.memory.notes(PRIVATE)) << 24
         self.typed = source == "user"
         #: Off for a file that is only being copied: no later check will meet its text.
         self.takes_notes = True
@@ -136,12 +135,13 @@ class Reader(Masker):
     def _private(
         self, pieces: Sequence[tuple[str, Spot, Sequence[Edit]]]
     ) -> Iterator[tuple[str, int]]:
-        seen = set()
-        for text, spot, found in pieces:
+        seen, first = set(), len(self.memory.notes(PRIVATE)) << 24
+        numbers = records(spot for _, spot, _ in pieces)
+        for (text, spot, found), number in zip(pieces, numbers, strict=True):
             if text in seen or spot.role == "key" or (spot.tag and spot.tag.sens == "PUBLIC"):
                 continue
             seen.add(text)
-            record = self._first_record + spot.record + 1
+            record = first + number
             yield from ((edit.text, record) for edit in found)
             if found:
                 between = apply(text, [edit._replace(text="\0") for edit in found])

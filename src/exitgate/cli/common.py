@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from exitgate.errors import ConfigError
+
 if TYPE_CHECKING:
     from exitgate.gate import Gate
     from exitgate.users import User
@@ -41,9 +43,13 @@ def group(app: typer.Typer, name: str, help: str) -> typer.Typer:
     return commands
 
 
-def open_gate(policy: Path | None) -> Gate:
-    from exitgate.gate import Gate
+def open_gate(policy: Path | None, *, existing: bool = False) -> Gate:
+    """With `existing`, a mistyped store is an error, and not a new one that verifies."""
+    from exitgate.gate import Gate, store_address
 
+    address = store_address().removeprefix("sqlite:///")
+    if existing and "://" not in address and not Path(address).expanduser().exists():
+        raise ConfigError(f"There is no store at {address}.")
     return Gate(policy)
 
 

@@ -93,7 +93,7 @@ def verify(
         signed = checkpoint.read_text("utf-8-sig", "replace") if checkpoint else None
     except OSError as error:
         raise ConfigError(f"Cannot read the checkpoint: {error.strerror}.") from None
-    ledger = open_gate(policy).ledger
+    ledger = open_gate(policy, existing=True).ledger
     with progress(ledger, "Verifying") as reached:
         entries, problem = ledger.verify(signed, reached)
     print(f"The ledger is broken: {problem}." if problem else f"All {entries} entries verify.")
@@ -103,13 +103,13 @@ def verify(
 @commands.command("checkpoint")
 def print_checkpoint(policy: PolicyOption = None) -> None:
     """Print a signed note of the newest entry. Keep it elsewhere, to detect a removed tail."""
-    print(open_gate(policy).ledger.checkpoint())
+    print(open_gate(policy, existing=True).ledger.checkpoint())
 
 
 @commands.command()
 def prove(file: Path, as_json: JsonOption = False, policy: PolicyOption = None) -> None:
     """List the sends of exactly this payload. Exit status 1 if there was none."""
-    entries = open_gate(policy).prove(file)
+    entries = open_gate(policy, existing=True).prove(file)
     _print(entries, as_json, "No entry matches these bytes.")
     raise typer.Exit(0 if entries else 1)
 

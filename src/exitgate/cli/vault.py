@@ -36,7 +36,7 @@ def forget(
 ) -> None:
     """Destroy originals, and the keys of their digests. The ledger still verifies."""
     value = sys.stdin.read().strip() if value == "-" else value
-    changed = open_gate(policy).forget(
+    changed = open_gate(policy, existing=True).forget(
         run=run, value=value, before=before, tenant=tenant, user=user, by=login(by)
     )
     print(f"Forgotten in {changed} run(s)." if changed else "No run matches; nothing changed.")
@@ -52,6 +52,8 @@ def new() -> None:
 @commands.command()
 def rotate(policy: PolicyOption = None) -> None:
     """Seal the store under a new key: EXITGATE_NEW_KEY, or a random one for the key file."""
-    runs = open_gate(policy).rotate_key(os.environ.get("EXITGATE_NEW_KEY", "").strip() or None)
+    runs = open_gate(policy, existing=True).rotate_key(
+        os.environ.get("EXITGATE_NEW_KEY", "").strip() or None
+    )
     after = "Set EXITGATE_KEY to the new key" if "EXITGATE_KEY" in os.environ else "Back up the key"
     print(f"The store and its {runs} run(s) are under the new key. {after}.")

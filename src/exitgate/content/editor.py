@@ -7,7 +7,7 @@ learns whether it is masking, restoring or only scanning.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from exitgate.labels import Tag
@@ -51,6 +51,18 @@ class Editor(Protocol):
 
     def withheld(self, what: Opaque, place: str) -> None:
         """Note that a part was dropped or replaced because it could not be read."""
+
+
+def records(spots: Iterable[Spot]) -> Iterator[int]:
+    """Each piece's record. Where a shape does not say, one ends when a column comes round again."""
+    number = 0
+    columns: set[tuple[str, str]] = set()
+    for spot in spots:
+        if spot.record < 0 and spot.role != "key":
+            if spot[:2] in columns:
+                number, columns = number + 1, set()
+            columns.add(spot[:2])
+        yield number if spot.record < 0 else spot.record
 
 
 def apply(text: str, edits: Sequence[Edit]) -> str:

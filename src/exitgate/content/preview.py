@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
-from exitgate.content.editor import Edits, Opaque, Spot
+from exitgate.content.editor import Edits, Opaque, Spot, records
 from exitgate.content.embedded import Decoding
 from exitgate.content.files import rewrite_bytes
 
@@ -22,10 +22,9 @@ class _Collector:
         self.lines: list[str] = []
 
     def edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
-        pieces = (piece for piece in zip(texts, spots, strict=True) if piece[0].strip())
-        for record, row in groupby(pieces, key=lambda piece: piece[1].record):
-            cells = [text for text, _ in row]
-            self.lines += cells if record < 0 else [" | ".join(cells)]
+        pieces = zip(records(spots), (spot.role == "key" for spot in spots), texts, strict=True)
+        rows = (row for _, row in groupby(pieces, key=lambda piece: piece[:2]))
+        self.lines += filter(None, (" | ".join(p[2] for p in row if p[2].strip()) for row in rows))
         return {}
 
     def passes(self, what: Opaque) -> bool:
