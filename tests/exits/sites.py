@@ -15,8 +15,10 @@ class Seen(NamedTuple):
 class Site(ThreadingHTTPServer):
     """`pages` holds HTML, or (status, headers, body), by path."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Pages)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.host}"
         self.pages, self.seen, self.connections = {}, [], 0

@@ -121,7 +121,7 @@ def test_the_declared_exits_are_exactly_those_that_reach_the_check(app, chromium
     assert recorded - {""} == set(Sink)
     received = [*app.received, *map(bytes.decode, [*app.model.requests, *app.site.posts])]
     assert len(received) == 15
-    assert all("PHONE" in text and "555" not in text for text in received)
+    assert all("PHONE" in text and PHONE not in text for text in received)
 
 
 def test_a_tool_added_without_the_check_breaks_the_equality(app, chromium):

@@ -49,7 +49,7 @@ def test_text_comes_back_from_a_real_store_as_the_right_persons(gate, model, tmp
     stored = b"".join(f.read_bytes() for f in (tmp_path / "vectors").rglob("*") if f.is_file())
     for received in (stored, model.received):
         assert b"[PERSON-C2] on [PHONE-C2]" in received
-        assert not any(value.encode() in received for value in ("Quor", "Zib", "555"))
+        assert not any(value.encode() in received for value in ("Quor", "Zib", PHONE, OTHER_PHONE))
 
 
 def test_indexing_follows_the_model_policy(gate, model):

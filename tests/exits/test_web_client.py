@@ -2,13 +2,20 @@
 
 import asyncio
 import gzip
+import ssl
+from datetime import datetime
 
 import httpx2
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from exitgate import EgressPolicyError, NotSent, OutcomeUnknown, ToolError
 from exitgate.exits import network
 from exitgate.integrations.tools import async_web_client, web_client
+from tests.exits.sites import Site
 from tests.support import EMAIL, PHONE, kim, lee
 
 PUBLIC = "93.184.215.14"
@@ -204,3 +211,29 @@ def test_both_clients_on_real_sockets(make_gate, site, other_site):
             with pytest.raises(EgressPolicyError, match="destination_not_allowed"):
                 get(f"{site.url}/away")
     assert other_site.connections == 0
+
+
+def certificate_for(host, path):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string(f"CN={host}")
+    valid = datetime(2020, 1, 1), datetime(2120, 1, 1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *valid)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), False)
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    path.write_bytes(builder.sign(key, SHA256()).public_bytes(Encoding.PEM) + private)
+    return path
+
+
+def test_a_certificate_is_verified_for_the_name_not_the_address(make_gate, tmp_path, monkeypatch):
+    pem = certificate_for("a.example.com", tmp_path / "site.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    monkeypatch.setattr(network, "_certificates", network._certificates.__wrapped__)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    gate = make_gate(POLICY.format("127.0.0.1", "example.com"))
+    with Site(tls) as site, web_client(resolver=lambda *_: ["127.0.0.1"]) as http, gate.run(lee):
+        fetch = gate.tool(lambda url: http.get(url).text, name="fetch", sink="navigate")
+        assert fetch(f"https://a.example.com:{site.server_port}") == "<p>Done</p>"
+        with pytest.raises(ToolError, match="certificate"):
+            fetch(f"https://b.example.com:{site.server_port}")
+    assert len(site.seen) == 1

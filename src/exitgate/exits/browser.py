@@ -178,7 +178,7 @@ class Traffic:
         url = httpx2.URL(request.url)
         try:
             addresses = self._dialler.addresses(self._scope, tool.name, url)
-        except EgressPolicyError as error:
+        except (EgressPolicyError, httpx2.ConnectError) as error:
             raise (NotSent(str(error)) if tool.has_effect else error) from None
         headers = {k: v for k, v in request.headers.items() if k not in _OURS_TO_WRITE}
         for hop in range(MAX_REDIRECTS):
@@ -187,8 +187,8 @@ class Traffic:
             )
             try:
                 response = self._dialler.send(outgoing, addresses)
-            except httpx2.HTTPError as error:
-                raise (httpx2.TransportError(str(error)) if hop else error) from None
+            except network.NO_CONNECTION as error:
+                raise (error if hop else NotSent(f"No connection: {error}")) from None
             cookies = response.headers.get_list("set-cookie")
             self._cookies.update(cookie.partition(";")[0] for cookie in cookies)
             if not (tool is FORM and _repeats(response) and _stays(response)):

@@ -28,7 +28,7 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 _HOLDS_IPV4 = tuple(map(ipaddress.IPv6Network, ("::ffff:0:0/96", "64:ff9b::/96", "::/96")))
 _OF_THE_WIRE = ("content-encoding", "content-length", "transfer-encoding")
-_NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
+NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout)
 
 
 def destination_of(url: httpx2.URL) -> Destination:
@@ -87,7 +87,7 @@ class Dialler:
             try:
                 response = pool.handle_request(_pinned(request, address))
                 break
-            except _NO_CONNECTION:
+            except NO_CONNECTION:
                 if address == addresses[-1]:
                     raise
         body = _Body(request, response)
@@ -102,7 +102,7 @@ class Dialler:
             try:
                 response = await pool.handle_async_request(_pinned(request, address))
                 break
-            except _NO_CONNECTION:
+            except NO_CONNECTION:
                 if address == addresses[-1]:
                     raise
         body = _Body(request, response)

@@ -77,11 +77,13 @@ def _truthful(call: ToolCall) -> Iterator[None]:
     """No connection means "not sent", and so "safe to repeat", only for a call's first request."""
     try:
         yield
-    except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-        if call in _BEGUN:
-            raise httpx2.TransportError(f"A later request failed: {error}") from None
+    except network.NO_CONNECTION as error:
+        if call not in _BEGUN and call.checked.tool and call.checked.tool.has_effect:
+            raise NotSent(f"No connection: {error}") from None
         raise
-    except httpx2.HTTPError:
+    except NotSent:
+        raise
+    except BaseException:
         _BEGUN.add(call)
         raise
     _BEGUN.add(call)
