@@ -12,7 +12,7 @@ from fuzz.common import checked, instrumented, run
 
 with instrumented():
     from exitgate.content import archive, zips  # noqa: F401
-    from exitgate.content.office import blocks, sheet
+    from exitgate.content.office import blocks, cells, sheet
 
 from lxml import etree
 
@@ -49,6 +49,7 @@ SEEDS = (
     "</table:table-cell>",
 )
 zips.CHUNK = blocks.RECORDS_BLOCK = 600
+cells.IN_READING_ORDER = 20
 
 
 def is_well_formed(data):

@@ -84,6 +84,12 @@ def test_cell_is_shown_with_its_header_or_label(rows, inline):
     assert "Customer" in cues(table(rows, constant_memory=inline), NAME)
 
 
+def test_cells_are_shown_row_by_row_with_those_that_repeat():
+    rows = [["Item", "State"], ["Bolt", "paid"], ["Nut", "paid"]]
+    cells = [text for text, spot in shown(table(rows)).seen if "sheet1" in spot.place]
+    assert cells == ["Item", "State", "Bolt", "paid", "Nut", "paid"]
+
+
 def test_labels_of_a_form_are_not_taken_for_names():
     assert cues(table([["Name", NAME], ["Phone", PHONE], ["City", "Rome"]]), "City") == {""}
 
@@ -246,6 +252,7 @@ def small_blocks(monkeypatch):
     """Returns what each try of the way without a parser gave."""
     monkeypatch.setattr("exitgate.content.zips.CHUNK", 1024)
     monkeypatch.setattr(blocks, "RECORDS_BLOCK", 2000)
+    monkeypatch.setattr("exitgate.content.office.cells.IN_READING_ORDER", 100)
     results, plain = [], sheet.Sheet.edit_plain
     monkeypatch.setattr(
         sheet.Sheet, "edit_plain", lambda *a: results.append(plain(*a)) or results[-1]

@@ -25,6 +25,9 @@ from exitgate.content.office.strings import PRESERVE, Strings, whole_text
 WAS_NUMBER = f"v{PRESERVE}>"
 _ATTRIBUTE = re.compile(r' ([st])="(\w*)"')
 _LETTERS = re.compile(r"[A-Z]*\Z")
+#: So many cells of a sheet are shown row by row, as an approver reads them. Columns are faster.
+IN_READING_ORDER = 10_000
+_LONG = 1_000
 _MOST_JOINED = 64
 _JOINS = re.compile(r"&|CONCAT|TEXTJOIN")
 _REFERENCE = re.compile(
@@ -78,13 +81,16 @@ class Cells:
     def __init__(self, book: Workbook, layout: Layout, editor: Editor, where: Where) -> None:
         self._book, self._layout, self._editor, self._where = book, layout, editor, where
         self._kind = cache(self._read_kind)
+        self._read = 0
 
     def edit(self, block: Block) -> tuple[dict[int, Change], dict[int, str]]:
         """The new values and the new formulas, by the cell's index in the block."""
         if not block.values:
             return {}, {}
         rows, values, strings = block.rows, block.values, self._book.strings
-        steady = self._layout.goes_on(int(rows[0]), int(rows[-1]), len(set(rows)))
+        far_down = self._read >= IN_READING_ORDER
+        steady = far_down and self._layout.goes_on(int(rows[0]), int(rows[-1]), len(set(rows)))
+        self._read += len(values)
         changes: dict[int, Change] = {}
         shared: list[int] = []
         for kind, found in self._under_headers(block) if steady else self._laid_out(block):
@@ -137,11 +143,13 @@ class Cells:
             if value and (text := kind.show(value)).strip():
                 filled.append(index)
                 cells.append(Cell(int(row), column_number(column), text, kind.style))
-        wanted: dict[tuple[str, Spot], list[int]] = {}
+        wanted: dict[tuple[str, Spot, int], list[int]] = {}
         typed = cache(lambda spot, name: _typed(spot, self._kind(name)))
         for index, cell, spots in zip(filled, cells, self._layout.place(cells), strict=True):
+            own = index if len(cell.text) < _LONG else -1  # one long string may fill every cell
             for spot in spots:
-                wanted.setdefault((cell.text, typed(spot, block.kinds[index])), []).append(index)
+                shown = cell.text, typed(spot, block.kinds[index]), own
+                wanted.setdefault(shown, []).append(index)
         pieces = list(wanted)
         found: dict[int, tuple[str, Sequence[Edit]]] = {}
         for at, edits in self._edit([p[0] for p in pieces], [p[1] for p in pieces]).items():

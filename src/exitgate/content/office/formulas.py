@@ -27,7 +27,7 @@ _SKIPPED = (
 )
 _EXCEL = re.compile(
     rf"{_COMMON}|(?P<bare>(?:\[\d+\])?{_NAME}(?::{_NAME})?)(?=!)"
-    rf"|\[\d+\]|\[(?!#)@?(?P<column>(?:[^\[\]']|'.)++)\]|\[#[\w ]+\]|{_SKIPPED}"
+    rf"|\[\d+\]|\[(?!#)@?(?P<column>(?:[^\[\]']|'.)++)\]?|\[#[\w ]+\]|{_SKIPPED}"
 )
 _OPEN = re.compile(
     rf"\A\w+:(?==|[a-z])|(?<![\w-])[a-z-]++\(|{_COMMON}"

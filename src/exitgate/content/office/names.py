@@ -21,6 +21,7 @@ class Names:
         self._identifiers: dict[str, str] = {}
         self._sheets: dict[str, str] = {}
         self._taken: set[str] = set()
+        self._numbers: dict[str, int] = {}
         self._steps = {step for part in parts for step in _steps(part)} | {"", ".", ".."}
         self.fonts: set[str] = set()
 
@@ -66,9 +67,9 @@ class Names:
         return [] if new == raw else [Edit(start, start + len(raw), new)]
 
     def _legal(self, name: str) -> str:
-        new, number = _shortened(name, _LONGEST), 1
+        new = first = _shortened(name, _LONGEST)
         while new.casefold() in self._taken:
-            number += 1
+            number = self._numbers[first] = self._numbers.get(first, 1) + 1
             new = f"{_shortened(name, _LONGEST - 1 - len(str(number)))} {number}"
         self._taken.add(new.casefold())
         return new

@@ -82,7 +82,8 @@ _READINGS = {
         t text title subject description keywords category identifier
         @name @descr @title @alt @tooltip @display @displayText @caption @text @string @label
         @prompt @promptTitle @error @errorTitle @comment @altText @altTextSummary @tgtFrame
-        alias@val tag@val default@val listEntry@val listItem@value property@value lvlText@val tblCaption@val
+        alias@val tag@val default@val listEntry@val listItem@value property@value
+        lvlText@val tblCaption@val
         tblDescription@val statusText@val helpText@val mailSubject@val word:name@val
         odf:@string-value odf:@current-value
     """,
