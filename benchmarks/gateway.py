@@ -6,6 +6,7 @@ a gateway less the median time straight to the vendor. `--alone` leaves the peer
 
 import contextlib
 import json
+import os
 import random
 import statistics
 import sys
@@ -14,12 +15,14 @@ from pathlib import Path
 
 from benchmarks import gateway_rig as rig
 from benchmarks.harness import ROOT, peer_python, report
-from benchmarks.presidio_env import presidio_python
+from benchmarks.presidio_env import add_model
 
 ROUNDS = 3
 #: Requests in each round, by case; Presidio takes seconds over a large one.
 COUNTS = {"2kb": 100, "100kb": 10, "100kb_history": 20}
 PRESIDIO_COUNTS = {"2kb": 10, "100kb": 1}
+#: What LiteLLM would fetch, besides the list of prices.
+FETCHED = ("ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
 
 
 def litellm(folder, vendor, presidio=None):
@@ -40,10 +43,12 @@ def litellm(folder, vendor, presidio=None):
     path.write_text(json.dumps(config))
     program = peer_python("litellm").with_name("litellm")
     command = [program, "--config", path, "--host", "127.0.0.1", "--port", "PORT"]
-    return rig.running([*command, "--telemetry", "False"], "/health/liveliness", key, cwd=folder)
+    env = os.environ | {f"LITELLM_LOCAL_{name}": "True" for name in FETCHED}
+    command += ["--telemetry", "False"]
+    return rig.running(command, "/health/liveliness", key, cwd=folder, env=env)
 
 
-def timings(served, case, count, random, restores):
+def timings(name, served, case, count, random):
     times = []
     with contextlib.closing(rig.Client(served)) as client:
         history = [rig.prose(2000, random) for _ in range(50 if "history" in case else 0)]
@@ -51,7 +56,8 @@ def timings(served, case, count, random, restores):
             size = 200 if history else 2000 if case == "2kb" else 100_000
             texts = [*history, rig.prose(size, random)]
             seconds, answer = client.ask(rig.request(*texts))
-            assert not restores or "-555-01" in answer, "the number was not masked and restored"
+            assert name != "exitgate" or "-555-01" in answer, "nothing was masked and restored"
+            assert "presidio" not in name or not answer.startswith("It "), "nothing was masked"
             history = history and [*texts, answer]
             times.append(seconds)
     return times[-count:]
@@ -62,9 +68,8 @@ def measure(servers):
     for round in range(ROUNDS + 1):  # the first one warms up
         for name, served in servers.items():
             for case, count in (PRESIDIO_COUNTS if "presidio" in name else COUNTS).items():
-                restores = name in ("exitgate", "litellm_presidio")
                 if round or case == "2kb":
-                    found = timings(served, case, count, source, restores)
+                    found = timings(name, served, case, count, source)
                     times.setdefault((name, case), []).extend(found if round else ())
     medians = {key: statistics.median(found) * 1000 for key, found in times.items()}
     return {
@@ -82,7 +87,8 @@ def main():
         servers["exitgate"] = start(rig.exitgate(folder, vendor))
         if "--alone" not in sys.argv:
             servers["litellm"] = start(litellm(folder, vendor))
-            service = [presidio_python(), ROOT / "benchmarks" / "gateway_presidio.py", "PORT"]
+            add_model(python := peer_python("presidio-services"))
+            service = [python, "-P", ROOT / "benchmarks" / "gateway_presidio.py", "PORT"]
             presidio = start(rig.running(service, "/"))
             servers["litellm_presidio"] = start(litellm(folder, vendor, presidio))
         figures = measure(servers)

@@ -4,9 +4,11 @@ import json
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import tldextract
 from presidio_analyzer import AnalyzerEngine
 from presidio_anonymizer import AnonymizerEngine, RecognizerResult
 
+tldextract.extract = tldextract.TLDExtract(suffix_list_urls=())  # else it fetches a list
 analyzer, anonymizer = AnalyzerEngine(), AnonymizerEngine()
 
 

@@ -21,7 +21,7 @@ from benchmarks.harness import ROOT
 from tests.gateway import replies
 
 PATH = replies.PATHS["chat"]
-_TOKEN = re.compile(rb"\[PHONE-\d+\]|<PHONE_NUMBER\w*>")
+_TOKEN = re.compile(rb"\[PHONE-\d+\]|<[A-Z_]+\d*>")
 _WORDS = [
     "the",
     "order",

@@ -89,8 +89,7 @@ def embed(
 
 def render_prompt(release: Release, task: str, inputs: Mapping[str, Any], prompt: str) -> str:
     """The instruction, then each input as JSON under its name."""
-    if release.scope.state.tenant != "default":
-        release.tenant_fields = frozenset({"tenant", "tenantid"})
+    release.check_tenant()
     release.untagged = Sensitivity.INTERNAL
     parts = []
     for name, value in inputs.items():

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncIterator, Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from exitgate.errors import hides_values
 from exitgate.run.base import RunBase, in_thread
+from exitgate.threads import off_loop
 
 if TYPE_CHECKING:
     import httpx2
@@ -50,13 +50,13 @@ class Models(RunBase):
         return llm_stream(self.scope, Question(task, inputs or {}, prompt, model_policy))
 
     async def allm_stream(self, *question: Any, **named: Any) -> AsyncIterator[str]:
-        texts: Any = await asyncio.to_thread(self.llm_stream, *question, **named)
+        texts: Any = await off_loop(self.llm_stream, *question, **named)
         try:
-            while (text := await asyncio.to_thread(next, texts, None)) is not None:
+            while (text := await off_loop(next, texts, None)) is not None:
                 yield text
         finally:
             if not texts.gi_running:  # else a cancelled read is still in its thread
-                await asyncio.to_thread(texts.close)
+                await off_loop(texts.close)
 
     @hides_values
     def embed(

@@ -142,7 +142,9 @@ class Chat(OpenAi):
     def enter(self, walk: Walk, node: Node, at: At) -> tuple[At, Collection[str]]:
         role, under = node.get("role"), at.place.rpartition(".")[2]
         if role == "assistant":
-            return at._replace(role="model"), ()
+            return At(at.place, "model"), ()
+        if role == "user" and len(node) == 2 and "content" in node:
+            return at, ()
         if role in ("tool", "function"):
             return walk.result(at, node.get("tool_call_id"), node.get("name")), ()
         if under == "tool_calls":

@@ -121,8 +121,8 @@ class Messages(Wire):
     def enter(self, walk: Walk, node: Node, at: At) -> tuple[At, Collection[str]]:
         kind = node.get("type")
         if "role" in node or "usage" in node:
-            role = "model" if walk.reply or node.get("role") == "assistant" else "client"
-            return at._replace(role=role), ("usage",) if walk.reply else ()  # type: ignore[arg-type]
+            by_model = at._replace(role="model") if node.get("role") == "assistant" else at
+            return by_model, ("usage",) if walk.reply else ()
         if kind == "tool_use":
             walk.call(node, "input", at, node.get("name"), node.get("id"))
             return at, ("input", "name") if walk.reply else ("input",)

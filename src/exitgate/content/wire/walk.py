@@ -28,7 +28,10 @@ _OPAQUE = frozenset({
     "continuationToken", "fallback_credit_token",
 })  # fmt: skip
 _IS_ID = re.compile(r"(?=[^A-Za-z]*+[A-Za-z])[A-Za-z0-9_.:/+=|-]*+").fullmatch
-_COUNTS = frozenset({"seed", "created", "created_at", "completed_at", "sequence_number"})
+_COUNTS = frozenset({
+    "seed", "created", "created_at", "completed_at", "sequence_number", "index", "max_tokens",
+    "max_completion_tokens", "max_output_tokens",
+})  # fmt: skip
 _SAYING = frozenset({"content", "text", "input", "output", "system", "instructions", "refusal"})
 _SHORTEST_VALUE = 1_000_000  # as a number
 _CACHE_CONTROL = frozenset({"ephemeral", "5m", "1h"})
@@ -77,7 +80,7 @@ class Walk:
         self.wire.vendor_side(self, body)
         self._fields(body, At(), history, 0)
         for key in history:
-            self._field(body, key, At(key), 0)
+            self._value(body, key, key, At(key), 0)
         return self
 
     def event(self, event: Node) -> Walk:
@@ -115,7 +118,7 @@ class Walk:
         return ()
 
     def _object(self, node: Node, at: At, depth: int) -> None:
-        if node.get("file_id"):
+        if node.get("file_id") and at.role != "model":
             self.needs.setdefault("file_id", at.place)
         self._fields(node, *self.wire.enter(self, node, at), depth)
 
@@ -123,46 +126,41 @@ class Walk:
         for key, value in node.items():
             if key in done or (key in _OPAQUE and type(value) is str and _IS_ID(value)):
                 continue
+            if key in _COUNTS and type(value) is int:
+                continue
             if key == "logprobs" and self.reply:
                 self.with_logprobs += [node] if value else []
             elif key == "cache_control" and _is_cache_control(value):
                 continue  # clients move it from turn to turn
             elif key.isascii() and key.isidentifier() and len(key) <= 40:
-                place = f"{at.place}.{key}" if at.place else key
-                self._field(node, key, At(place, *at[1:]), depth)
+                self._value(node, key, key, _below(at, key), depth + 1)
             else:
                 odd = at._replace(place=f"{at.place}.*", kind="aside")
                 self.pieces += Piece(node, key, value, odd, key), Piece(_Keys(node), key, key, odd)
 
-    def _field(self, holder: Node, key: str, at: At, depth: int) -> None:
-        value = holder[key]
-        if key in self.wire.structure:
-            self._value(holder, key, key, at, depth + 1)
-        elif value and not (type(value) is int and (key in _COUNTS or key.endswith("okens"))):
-            self._leaf(holder, key, key, at)
-
     def _value(self, holder: Any, slot: Any, key: str, at: At, depth: int) -> None:
         value = holder[slot]
+        shape = type(value)
+        if not value or (shape in (int, float, bool) and abs(value) < _SHORTEST_VALUE):
+            return
         if depth > MAX_NESTING:
             raise too_deep()
-        if type(value) is dict:
+        if shape is dict and key in self.wire.structure:
             self._object(value, at, depth)
-        elif type(value) is list:
+        elif shape is list and key in self.wire.structure:
             for index in range(len(value)):
                 self._value(value, index, key, at, depth + 1)
-        elif value:
-            self._leaf(holder, slot, key, at)
-
-    def _leaf(self, holder: Any, slot: Any, key: str, at: At) -> None:
-        value = holder[slot]
-        if isinstance(value, int | float) and abs(value) < _SHORTEST_VALUE:
-            return
-        if key in _SAYING:
+        elif key in _SAYING:
             self.pieces.append(Piece(holder, slot, value, at))
         else:
             at = at._replace(kind="aside") if at.kind == "text" else at
             # The `name` of a tool or a schema is no cue for a person's.
             self.pieces.append(Piece(holder, slot, value, at, "" if key == "name" else key))
+
+
+def _below(at: At, key: str) -> At:
+    place, role, kind, tool, ref = at
+    return tuple.__new__(At, (f"{place}.{key}" if place else key, role, kind, tool, ref))
 
 
 class _Keys:

@@ -219,7 +219,8 @@ class Exchange:
             Reader(release.scope, release.rules, GATEWAY)  # for its labels
         values = self.history.render(release, lambda piece: self._origin(release, piece))
         for piece, value in zip(self.history.pieces, values, strict=True):
-            piece.set(swap(value) if swap and type(value) is str else value)
+            if (final := swap(value) if swap and type(value) is str else value) is not piece.value:
+                piece.set(final)
         return self.body
 
     def _origin(self, release: Release, piece: Piece) -> Origin | None:
@@ -229,7 +230,7 @@ class Exchange:
             return Origin(GATEWAY, memory.values) if described else None
         tool = piece.at.tool or memory.notes(CALLS).get(piece.at.ref) or "unlisted"
         rule = policy.rule(tool)
-        source = (rule and rule.source) or (tool if tool.isidentifier() else "unlisted")
+        source = (rule and rule.source) or (tool if _is_source_name(tool) else "unlisted")
         if call.served:
             return None if self.is_connector_tool(tool) else Origin(source)
         # A program reads its own results. But if this run has read no source, this one was missed.
@@ -256,6 +257,11 @@ class _Carried:
 
     def __contains__(self, token: object) -> bool:
         return token in self._history.carried or token in self._conversation.inherited
+
+
+def _is_source_name(tool: str) -> bool:
+    """The client names the tool, and must not get to say that the user typed its result."""
+    return tool.isidentifier() and len(tool) <= 64 and tool not in ("user", GATEWAY)
 
 
 def _holds_numbers(value: Any) -> bool:

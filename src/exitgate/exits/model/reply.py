@@ -53,10 +53,11 @@ def vendor_error(exchange: Exchange, data: bytes) -> bytes:
     """A vendor's error may quote the request, or its own key."""
     text = data[:_LONGEST_ERROR].decode(errors="replace")
     scope, cleared = exchange.conversation.scope, exchange.cleared
+    assert cleared
     masked = intake.keep(
         scope,
         lambda release: release.text(text, "error"),
-        lambda tx, _: cleared and dispatch.settle(tx, scope, cleared, "sent"),
+        lambda tx, _: dispatch.settle(tx, scope, cleared, "sent"),
     )
     exchange.cleared = None
     return masked.encode(errors="replace")

@@ -96,6 +96,8 @@ class ReplyStream:
             self._exchange.abandon("sent")
 
     def text(self, lane: Hashable, delta: str, kind: Kind = "text", *, last: bool = False) -> str:
+        if type(delta) is not str:
+            raise unreadable_reply()
         if lane not in self._lanes:
             self._lanes[lane] = Lane(), kind
         growing = self._lanes[lane][0]

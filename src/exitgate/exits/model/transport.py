@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import ssl
 import sys
 from collections.abc import AsyncIterator, Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 
@@ -21,6 +20,7 @@ from exitgate.exits.model import providers
 from exitgate.exits.model.exchange import Call, Exchange
 from exitgate.exits.model.reply import vendor_error, whole_reply
 from exitgate.exits.model.streaming import ReplyStream
+from exitgate.threads import off_loop
 
 _TIMEOUT = httpx2.Timeout(600, connect=10)
 #: What the SDKs set themselves. Any other header is checked like the body.
@@ -143,7 +143,7 @@ class _AsyncTransport(httpx2.AsyncBaseTransport):
     @hides_values
     async def _handle(self, request: httpx2.Request) -> httpx2.Response:
         await request.aread()
-        exchange, cleared = await asyncio.to_thread(self._open, request)
+        exchange, cleared = await off_loop(self._open, request)
         try:
             response = await self._connections.send(cleared, stream=True)
             if _streams(exchange, response):
@@ -153,9 +153,9 @@ class _AsyncTransport(httpx2.AsyncBaseTransport):
             finally:
                 await response.aclose()
         except BaseException as error:
-            await asyncio.to_thread(exchange.abandon, _outcome(error))
+            await off_loop(exchange.abandon, _outcome(error))
             raise
-        return _like(response, content=await asyncio.to_thread(_checked, exchange, response, data))
+        return _like(response, content=await off_loop(_checked, exchange, response, data))
 
 
 class _Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):
@@ -174,9 +174,9 @@ class _Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             async for chunk in self._response.aiter_bytes():
-                if chunk and (shown := await asyncio.to_thread(self._feed, chunk)):
+                if chunk and (shown := await off_loop(self._feed, chunk)):
                     yield shown
-            yield await asyncio.to_thread(self._feed, b"")
+            yield await off_loop(self._feed, b"")
         finally:
             await self.aclose()
 
@@ -186,7 +186,7 @@ class _Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._response.aclose()
-        await asyncio.to_thread(self._stream.close)
+        await off_loop(self._stream.close)
 
     @hides_values
     def _feed(self, chunk: bytes) -> bytes:
@@ -218,12 +218,12 @@ def _raised_once(request: httpx2.Request) -> Iterator[None]:
     except ExitgateError as error:
         sdk = sys.modules.get("anthropic")
         if sdk and "anthropic-version" in request.headers:
-            error.__class__ = _also(type(error), sdk.AnthropicError)
+            error.__class__ = _also(cast(Any, type(error)), sdk.AnthropicError)
         raise
 
 
 @cache
-def _also(ours: type[ExitgateError], theirs: type[Exception]) -> Any:
+def _also(ours: Any, theirs: Any) -> Any:
     def plain(error: ExitgateError) -> tuple[Any, ...]:
         return ours.__new__, (ours, *error.args), error.__dict__
 
