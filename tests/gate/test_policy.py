@@ -34,6 +34,7 @@ def policy(text, encoding="utf-8"):
         ('tools: {a: {allow: ["*example.com"]}}', "a * stands alone"),
         ("tools: {a: {allow: [*@example.com]}}", "Put quotes round"),
         ("budgets: {run: {bytes: lots}}", "write a number"),
+        (f"budgets: {{run: {{bytes: {'9' * 400}}}}}", "write a number"),
         ("", "is empty"),
         ("a: &a [*a]", "nested too deeply"),
     ],

@@ -29,7 +29,7 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _quantity(units: dict[str, int], value: Any) -> float:
-    match = re.fullmatch(r"(\d[\d_]*(?:\.\d+)?) ?([a-z]*)", str(value).strip().lower())
+    match = re.fullmatch(r"(\d(?:_?\d){0,17}(?:\.\d+)?) ?([a-z]*)", str(value).strip().lower())
     if not match or match[2] not in units:
         raise ValueError(f"write a number, with one of the units {', '.join(filter(None, units))}")
     return float(match[1]) * units[match[2]]
