@@ -169,6 +169,8 @@ def sort_of(word, sources, chance):
         usual = sources.last.get(word, 0) > 0.002
         return "word_family" if usual or (family and person > 0.3) else "word"
     doubtful = "maybe_given" if given else "maybe_family" if family else "other"
+    if seen > -15 and share < 0.002 and word.endswith(("ian", "ish", "ese", "greek", "czech")):
+        return "other"  # peoples and languages
     if sources.places[word] > 400_000 and share < 0.1:
         return doubtful if max(share, sources.last.get(word, 0)) > 0.008 else "other"
     if not chance:

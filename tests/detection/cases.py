@@ -114,6 +114,7 @@ CLEAN = [
     "Morgan Stanley Capital Group bought a Ford Focus, an Apple Watch and a Bluetooth Speaker.",
     "Jenkins deploys Kafka and Redis to Google Cloud. Thomas Jefferson University agreed.",
     "B",
+    "_PrivateKey = backend.X25519PrivateKey\nfirst_name: Mapped[str]\nnets = 10.0.0.0/8, Danish",
     "PWD=/home/app, LibreOffice/7.4.7.2, a 500 GB Hard Drive, 2 Test Run; Wells Fargo, Madison, WI",
     '{"city": "Florence", "brand": "Calvin Klein"}',
     "It is a 5 minute drive, and 3 more ways to go. See Chapter 12, Windows 11 and Table 4.",

@@ -35,7 +35,7 @@ _CUES = {
     r"|\b(?:has|is|use|show|require|requires|reset|forgot|change|verify) (?:\w+ )?\w+"
     r"|(?:홈페이지|웹|사이트|서버|인터넷) ?주소",
     "EMAIL": r"e ?mail(?: ?addr(?:ess)?)?|\bmail|메일(?: ?주소)?|전자 ?우편",
-    "IP": r"\bip(?: ?v)?(?: ?addr(?:ess)?)?|remote ?addr|(?:\bip|아이피) ?주소",
+    "IP": r"\bi ?p(?: ?v)?(?: ?addr(?:ess)?)?|remote ?addr|(?:\bip|아이피) ?주소",
     "PHONE": r"(?<!head)(?<!micro)(?<!smart)(?<!ear)(?<!\bi)phone|\b(?:tel|mobile|mob|cell|fax|ph)"
     r"|msisdn|whats ?app|telefon[eo]?|contact ?(?=#)|caller(?: id)?"
     r"|전화|연락처|휴대폰|핸드폰|팩스|\b폰|연락망",

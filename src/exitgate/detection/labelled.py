@@ -108,6 +108,9 @@ _CODE_LIKE = re.compile(
     r"|\W.{0,2}"
 )
 _PATH = re.compile(r"(?:~|\.{0,2})(?:/[a-z][\w.-]*)+/?")
+_NAMES_A_SECRET = re.compile(
+    r"(?=.*(?:[_.]|[a-z][A-Z]))(?=.*(?i:key|secret|token|passw|auth))[A-Za-z_][\w.]*"
+)
 _NEXT_SETTING = re.compile(r"[&;,][A-Za-z_][\w ]{0,30}=")
 _LINE_END = re.compile(r"[ \t]*(?:[\r\n\0<|\"']|$)")
 _PASSWORD_LIKE = re.compile(r"(?=.*[A-Za-z])(?=.*(?:\d|[!@#$%^&*+?~].)).{6,}|\d{4,}")
@@ -158,15 +161,17 @@ def _bare(text: str, label: re.Match[str], meaning: str) -> Found | None:
         return start, end, "SECRET"
     if _CODE_LIKE.fullmatch(match[1]) or _PATH.fullmatch(value) or not cell(value, meaning):
         return None
+    spaced = label["sign"].startswith(" ") and "=" in label["sign"]
+    if _NAMES_A_SECRET.fullmatch(value) and (spaced or not any(map(str.isdigit, value))):
+        return None
     if meaning != "SECRET" and (
         "=" in value.rstrip("=") or not (len(value) > 7 and is_random(value))
     ):
         return None
     if not _PASSWORD_LIKE.fullmatch(value) and not is_random(value):
-        assigned = label["sign"].startswith(" ") and "=" in label["sign"]
         setting = label["sign"] == "=" and text[label.start() - 1].isupper()  # PGPASSWORD=x psql
         ends = _LINE_END.match(text, end) or text[end] in "&;" or setting
-        if assigned or not ends or _ABOUT.search(value) or _is_status(value):
+        if spaced or not ends or _ABOUT.search(value) or _is_status(value):
             return None
     elif value.isidentifier() and (match[1][-1] in ",)" or (_ABOUT.match(value) and "_" in value)):
         return None if label["sign"] == "=" or "_" in value else (start, end, "SECRET")
@@ -223,7 +228,12 @@ def _is_said_secret(text: str, value: str, match: re.Match[str], *, password: bo
     ):
         return False
     if not password:
-        return len(value) > 15 and bool(_is_one_word(value)) and is_random(value)
+        return (
+            len(value) > 15
+            and bool(_is_one_word(value))
+            and is_random(value)
+            and "=" not in value[:-2]
+        )
     if _NOT_A_LENGTH.fullmatch(value) or "=" in value[:-2] or network.EMAIL.fullmatch(value):
         return False
     stated = bool(_SAID_AGAIN.search(match[0]))

@@ -58,6 +58,7 @@ _CORRECTIONS = {
     "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell "
     "erlang macintosh calibri arial disney pydantic numba conda",
     FAMILY: "trump",
+    PLAIN_FAMILY: "obama biden putin",
 }
 
 
@@ -92,7 +93,13 @@ def english() -> English:
     sorts: dict[str, str] = {}
     for sort, entries in [*lists.items(), *((s, e.split()) for s, e in _CORRECTIONS.items())]:
         sorts.update(zip(entries, repeat(sys.intern(sort))))
-    openers = [*lists[PLAIN_GIVEN], *lists[PLAIN_FAMILY], *lists[GIVEN], *lists[MAYBE_GIVEN]]
+    openers = [
+        *lists[PLAIN_GIVEN],
+        *lists[PLAIN_FAMILY],
+        *lists[GIVEN],
+        *lists[MAYBE_GIVEN],
+        _CORRECTIONS[PLAIN_FAMILY],
+    ]
     idle = [*lists[WORD], *lists[WORD_FAMILY], *lists[OTHER], *_CORRECTIONS[WORD].split()]
     unnamed = " ".join(
         set(idle).difference(*(e.split() for s, e in _CORRECTIONS.items() if s != WORD))

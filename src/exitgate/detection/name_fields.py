@@ -47,7 +47,9 @@ def after_label(text: str, at: int, *, sure: bool) -> Found | None:
     value = match[0]
     if "가" <= value[0] <= "힣":
         return korean.after_label(text, at, value) if sure or " " in value else None
-    if text[match.end() : match.end() + 1] in (":", "_", "("):
+    if text[match.end() : match.end() + 1] in (":", "_", "(", "[") or text.startswith(
+        " =", match.end()
+    ):
         return None
     if value.islower():
         sure = False  # a type or a variable, as likely as not

@@ -143,7 +143,11 @@ def _read_run(
     while first < size:
         sort, stop, end = sorts[first], first + 1, at + len(run[first])
         # In "Call Maria" the name begins with the second word.
-        if sort in _FIRST and (sort != WORD_FAMILY or is_titled(text, at)):
+        if (
+            sort in _FIRST
+            and run[first] not in PARTICLES
+            and (sort != WORD_FAMILY or is_titled(text, at))
+        ):
             weight, alone = _FIRST[sort], None
             if stop < size and (stop := _extent(run, sorts, first)) > first + 1:
                 end = at + len(" ".join(run[first:stop]))
@@ -184,7 +188,7 @@ def _extent(run: list[str], sorts: list[str], first: int) -> int:
 def _weight_alone(word: str, sort: str) -> int:
     if sort == INITIAL:
         return NEVER
-    if len(word) < 3 or word.isupper():
+    if len(word) < 3 or (word.isupper() and not (sort == PLAIN_GIVEN and len(word) > 4)):
         return min(_FIRST[sort], 10 if len(word) > 3 else 0)
     return _FIRST[sort]
 
@@ -205,6 +209,8 @@ def looks_like_a_name(value: str) -> bool:
     sorts = list(map(_sort, run, keys))
     if WORD in sorts or is_a_thing(keys, 0, len(keys)):
         return False
+    if value.islower() and len(value) < 5:  # "var", "sem"
+        return sorts[0] == PLAIN_GIVEN
     weight = _FIRST[sorts[0]] + sum(_LATER[sort] for sort in sorts[1:])
     return weight >= (ENOUGH if value.islower() or len(run) > 1 else _FIRST[MAYBE_GIVEN])
 

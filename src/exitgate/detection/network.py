@@ -50,7 +50,7 @@ def _spelled_email(text: str, start: int) -> Found | None:
 
 _BYTE = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _IPV4 = re.compile(
-    rf"(?<!\d\.){_BYTE}(?:\.{_BYTE}){{3}}(?![\dA-Za-z~]|\.\d|[-+]\d{{1,2}}[)+~ub]|\+dfsg)"
+    rf"(?<!\d\.){_BYTE}(?:\.{_BYTE}){{3}}(?![\dA-Za-z~]|\.\d|[-+]\d{{1,2}}[)+~ub]|\+dfsg|(?<=\.0)/\d)"
 )
 _VERSION = re.compile(
     r"(?:vers?(?:ion)?|release|build|section|firmware|버전|==|>=)\W{0,4}$"

@@ -52,7 +52,7 @@ _PLACEHOLDER = re.compile(
     r"""
     ^(?: \$\{ | \$\( | \$[a-z]*(?:_[a-z]+|pass\w*|pwd?|secret|key|token)$ | \$[A-Z0-9_]+$
        | \{.*\}$ | \{\{ | <.*> | \[.*\]$ | %\( | %s$ | %\w+%$ | \#\{ | \(.*\)$ | __\w+__$
-       | \W*$ | (.)\1*$ )
+       | \w+\[\w+\]$ | \W*$ | (.)\1*$ )
     | \*{3} | \.{3} | … | [•●]{3} | (?i:x{5}|^x+$|[-_]x{3,}$) | 0{12}
     | (?i: (?<![a-z])your(?:[-_ .]|pass|key|api|token|secret) | [-_ ]here$ | placeholder
        | redacted | [-_]example$ | ^example

@@ -38,7 +38,7 @@ def _cells(line: str, sign: str) -> list[tuple[int, str]]:
 def _columns(header: str) -> tuple[str, list[str]]:
     """The separator and each column's meaning; no meanings if this is no header worth reading."""
     sign = max(_CELLS, key=header.count)
-    if sign not in header or "\0" in header or '":' in header:
+    if sign not in header or "\0" in header or '":' in header or "=" in header:
         return sign, []
     titles = [title for _, title in _cells(header, sign)]
     if any(len(title.split()) > 5 for title in titles):
@@ -54,6 +54,12 @@ def _rows(text: str, start: int, end: int) -> Iterator[tuple[int, list[tuple[int
     above = text[max(0, start - _WIDEST) : max(0, start - 1)].rpartition("\n")[2]
     if text[start - 1 : start] == "\n" and above.count(sign) == text.count(sign, start, end):
         return  # a row, not a header
+    if (
+        sign == "|"
+        and text[start:end].strip("| \r").count("|") < 2
+        and not _RULER.fullmatch(text[end + 1 : end + 5] or "-")
+    ):
+        return  # two columns with no ruler are a form
     first = True
     while meanings and text[end : end + 1] == "\n" and (line := _LINE.match(text, end + 1)):
         at, end = line.span()
