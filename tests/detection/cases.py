@@ -82,7 +82,7 @@ PEOPLE = [
     "Contact «PERSON:Maria Kovacs» Monday",
     "can you ask «PERSON:naomi kowalski» about it",
     "Full name: «PERSON:Hope Street»\nCity: Paris",
-    "«PERSON:Jane Doe» Software Engineer met «PERSON:Kim Min-jun» and Mr. «PERSON:Green».",
+    "«PERSON:Jane Doe» Software Engineer met «PERSON:Kim Min-jun» and Mr. «PERSON:Table».",
     "Passenger «PERSON:JOHN SMITH» boarded.",
     '{"name": "«PERSON:Anya Kovacs»", "items": [{"name": "Desk Lamp"}]}',
     "«PERSON:김민준» 고객님과 «PERSON:박서연»이 방문했고, 담당자: «PERSON:이하늘»",

@@ -67,7 +67,8 @@ def _runs(upper: str, letter: str) -> re.Pattern[str]:
 
 RUN = _runs(UPPER, LETTER)
 _ASCII_RUN = _runs("A-Z", "A-Za-z")
-_TITLE_WITH_DOT = ("Mr. ", "Ms. ", "Mrs. ", "Dr. ", "Prof. ", "mr. ", "ms. ", "mrs. ", "dr. ")
+_TITLES = frozenset(map(str.title, TITLES))
+_NAMELESS = frozenset({WORD, WORD_FAMILY, OTHER, INITIAL})
 
 
 @functools.cache
@@ -75,19 +76,21 @@ def _idle() -> frozenset[str]:
     """Words that make no name among themselves, unless a title stands before them."""
     words = lexicon.english().unnamed.title().split()
     acronyms = [word.upper() for word in words if len(word) < 6]
-    return frozenset([*words, *acronyms, "A", "I"]) - {*map(str.title, TITLES), "MR", "MRS"}
+    return frozenset([*words, *acronyms, "A", "I"]) - _TITLES - {"MR", "MRS"}
 
 
 def scan(text: str, found: list[Found]) -> None:
     are_idle = _idle().issuperset
     taken = sorted(found, reverse=True) if found else []  # no need to look inside these
-    last = -9  # where the last name ended
+    last = title = -9  # where the last name ended, and the last title
     for match in (_ASCII_RUN if text.isascii() else RUN).finditer(text):
         run = match[0].split()
-        if are_idle(run) and not text.endswith(_TITLE_WITH_DOT, 0, match.start()):
+        if are_idle(run) and match.start() != title + 2:
             continue
         start, end = match.span()
-        if end - start < 5 and (match[0].isupper() or match[0].lower() in TITLES):
+        if run[-1] in _TITLES:
+            title = end
+        if end - start < 5 and (title == end or match[0].isupper()):
             continue
         while taken and taken[-1][1] < end:
             taken.pop()
@@ -97,11 +100,18 @@ def scan(text: str, found: list[Found]) -> None:
             found.append(street)
         elif len(run) > 1:
             last = _read_run(text, start, run, unaccented(match[0]).lower().split(), last, found)
-        elif (sort := _sort(run[0], unaccented(run[0]).lower())) in _FIRST:
-            weight = _weight_alone(run[0], sort)
-            if weight + weigh(text, start, end, last, weight, sort) >= ENOUGH:
-                found.append((start, last := end, "PERSON"))
+        elif _is_name_alone(text, start, end, last):
+            found.append((start, last := end, "PERSON"))
     _scan_lower_case(text, found)
+
+
+def _is_name_alone(text: str, start: int, end: int, last: int) -> bool:
+    word = text[start:end]
+    sort = _sort(word, unaccented(word).lower())
+    if sort == WORD:
+        return text.endswith(("Mr. ", "Mrs. ", "Ms. "), 0, start)
+    weight = _weight_alone(word, sort)
+    return weight + weigh(text, start, end, last, weight, sort) >= ENOUGH
 
 
 def _sort(written: str, key: str) -> str:
@@ -125,11 +135,10 @@ _PREFIXED = re.compile(r"(?:[OD]['’]|Mc|Mac(?!Book)|De|Di|Du|L[ae]|Van|Fitz)[A
 def _hyphenated(written: str, key: str) -> str:
     parts = [_sort(part.title(), part) for part in key.split("-") if part not in PARTICLES]
     if WORD in parts or not parts:
-        named = parts[:1] and _FIRST.get(parts[0], 0) > ENOUGH and written.istitle()
-        named = named or (
-            all(len(part) < 6 for part in key.split("-")) and parts != [WORD] * len(parts)
-        )  # Min-jun
-        return MAYBE_FAMILY if named else WORD
+        if parts and _FIRST.get(parts[0], 0) > ENOUGH and written.istitle():
+            return MAYBE_FAMILY  # Smith-Carpenter
+        syllables = max(map(len, key.split("-"))) < 6 and set(parts) != {WORD}
+        return MAYBE_FAMILY if syllables else WORD  # Min-jun
     best = max(parts, key=lambda part: _FIRST.get(part, 0))
     return MAYBE_FAMILY if best == WORD_FAMILY else best
 
@@ -139,6 +148,8 @@ def _read_run(
 ) -> int:
     """Add the names in a run of capitalised words, and say where the last one ended."""
     sorts = list(map(_sort, run, keys))
+    if _NAMELESS.issuperset(sorts) and TITLES.isdisjoint(keys) and not is_titled(text, at):
+        return last
     first, size = 0, len(run)
     while first < size:
         sort, stop, end = sorts[first], first + 1, at + len(run[first])

@@ -23,12 +23,12 @@ _CELLS = {
 
 
 def _header(text: str, start: int, end: int) -> Found | None:
-    if not _ENDS_A_CELL.match(text, end):
+    last = text.find("\n", end, end + _WIDEST)
+    if last < 0 or not _ENDS_A_CELL.match(text, end):
         return None
     floor = max(0, start - _WIDEST)
     first = max(text.rfind("\n", floor, start), text.rfind("\0", floor, start)) + 1
-    last = text.find("\n", end, end + _WIDEST)
-    return (first, last, HEADER) if last > 0 and (first or not floor) else None
+    return (first, last, HEADER) if first or not floor else None
 
 
 def _cells(line: str, sign: str) -> list[tuple[int, str]]:
