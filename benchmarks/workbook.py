@@ -127,6 +127,7 @@ def measure(*command, folder=ROOT):
     """Seconds, CPU seconds and peak megabytes of a process."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("EXITGATE_")}
     environment["EXITGATE_HOME"] = str(Path(folder, "home"))
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages are compiled
     started = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, *map(str, command)], cwd=folder, env=environment, stdout=subprocess.DEVNULL
@@ -158,6 +159,7 @@ def compare(label, make, peer, size, tokens):
 
 def main():
     rows = int(sys.argv[sys.argv.index("--rows") + 1]) if "--rows" in sys.argv else ROWS
+    compare("xlsx_warm_up", make_xlsx, peer_xlsx, (10, "shared"), 20)
     figures = {}
     for strings in "shared", "inline":
         figures |= compare(f"xlsx_{strings}", make_xlsx, peer_xlsx, (rows, strings), 2 * rows)

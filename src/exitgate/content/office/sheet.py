@@ -37,7 +37,8 @@ def _grammar(prefix: str) -> _Grammar:
     return _Grammar(
         re.compile(
             rf'(<{p}c r="[A-Z]{{1,3}}+)([0-9]++)'
-            rf'("[^>/]*+>(?:<{p}f[^<]*+(?:</{p}f>)?)?(?:{start})?)([^<]*+)'
+            rf'("[^<>]*+(?<!/)>(?:<{p}v>|<{p}is><{p}t>'  # the usual tags first, for speed
+            rf"|(?:<{p}f[^<]*+(?:</{p}f>)?)?(?:{start})?))([^<]*+)"
         ),
         re.compile(
             rf'("(?: (?:s|cm|vm|ph)="\d++"| t="(?:[nsbed]|str|inlineStr)")*+>)'
