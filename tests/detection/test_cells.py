@@ -20,6 +20,7 @@ from tests.detection.marked import DETECTOR, found
         ("계좌번호", "«ACCOUNT:110-432-889201»"),
         ("cardNumber", "«CARD:4111111111111112»"),
         ("dob", "«DATE_OF_BIRTH:1984-03-04T00:00:00»"),
+        ("Date of birth", "«DATE_OF_BIRTH:30748»"),
         ("first name", "«PERSON:Will»"),
         ("LAST_NAME", "«PERSON:li»"),
         ("firstname", "«PERSON:Zyx»"),

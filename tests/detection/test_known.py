@@ -30,6 +30,7 @@ from tests.detection.marked import DETECTOR, found, marked, unmarked
         ("EMAIL", "Root@Localhost", "«EMAIL:root@localhost»"),
         ("MEMBER", "AB-1234-X", "«MEMBER:ab1234x» and «MEMBER:AB\u20111234\u200b-X»"),
         ("SECRET", "fern otter!", "«SECRET:fern otter!» but Fern Otter"),
+        ("SECRET", "hunter", "it is «SECRET:hunter», not hunters"),
         ("PERSON", "Person", "[PERSON-1]"),
         ("IP", "10.0.0.1", "«IP:10.0.0.1» in 10001"),
         ("ACCOUNT", "12345", "«ACCOUNT:12345» owes 123.45"),

@@ -46,6 +46,7 @@ _SHORT_FORMS = {
 _OTHER_FORM = _SHORT_FORMS | {short: full for full, short in _SHORT_FORMS.items()}
 #: A part of a name that is also a word stays a word: "Mark Price" does not hide every price.
 _NOT_ALONE = (*lexicon.WORDS, lexicon.OTHER)
+_STOCK_PASSWORDS = lexicon.words("admin default guest local postgres mysql testing")
 _WIDEST_GAP = 4
 
 
@@ -174,7 +175,7 @@ class KnownValues:
         for kind, value in waiting:
             if kind == "SECRET":
                 # A password such as "test" would make a secret of the word wherever it stands.
-                word = len(value) < 8 and value.islower() and lexicon.is_word(value)
+                word = value in _STOCK_PASSWORDS or (len(value) < 5 and lexicon.is_word(value))
                 self.secrets.add([] if word or is_placeholder(value) else [value])
                 continue
             value = value if value.isascii() else fold(value)[0]

@@ -31,6 +31,7 @@ _is_one_word = re.compile(r"[\w.~+/=:|-]+", re.A).fullmatch
 _SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|digest) +")
 _LIKELY: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("ACCOUNT", "NATIONAL_ID", "IBAN"), re.compile(_CODE).fullmatch),
+    "DATE_OF_BIRTH": re.compile(r"[1-9]\d{3,4}(?:\.0)?").fullmatch,  # a spreadsheet's day number
     "EMAIL": re.compile(r"[^\s@,;<:]{1,64}@[\w.-]{1,200}").fullmatch,
     "SECRET": lambda value: not is_placeholder(value) and not _is_about_secrets(value),
     cues.KEY: lambda value: len(value) > 3 and " " not in value and _is_key(value),
