@@ -1,7 +1,9 @@
 """The latency that the gateway adds, beside LiteLLM without and with its Presidio guardrail.
 
 One worker each, one client, fresh text in every request. Added latency is the median time through
-a gateway less the median time straight to the vendor. `--alone` leaves the peers out.
+a gateway less the median time straight to the vendor. The floor is a proxy on the same libraries
+that checks nothing, and makes one durable commit before the call and one after. `--alone` leaves
+the peers out.
 """
 
 import contextlib
@@ -85,6 +87,7 @@ def main():
         folder = start(tempfile.TemporaryDirectory())
         servers = {"vendor": (vendor := start(rig.vendor()))}
         servers["exitgate"] = start(rig.exitgate(folder, vendor))
+        servers["floor"] = start(rig.floor(folder, vendor))
         if "--alone" not in sys.argv:
             servers["litellm"] = start(litellm(folder, vendor))
             add_model(python := peer_python("presidio-services"))

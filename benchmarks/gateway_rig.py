@@ -1,6 +1,6 @@
 """What the gateway benchmarks share: a fake vendor, the servers under test, and fresh text.
 
-`python -m benchmarks.gateway_rig PORT` is the vendor. It repeats the first token of each request.
+The vendor repeats the first token of each request.
 """
 
 import asyncio
@@ -145,7 +145,14 @@ def _answers(port, path):
 
 
 def vendor():
-    return running([sys.executable, "-m", "benchmarks.gateway_rig", "PORT"], "/", cwd=ROOT)
+    code = "from benchmarks.gateway_rig import *; asyncio.run(serve_as_vendor(sys.argv[1]))"
+    return running([sys.executable, "-c", code, "PORT"], "/", cwd=ROOT)
+
+
+def floor(folder, upstream):
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.gateway_floor:app", "--port", "PORT"]
+    env = {"VENDOR": f"http://127.0.0.1:{upstream.port}{PATH}", "STORE": f"{folder}/floor.db"}
+    return running([*command, "--no-access-log"], "/", cwd=ROOT, env=os.environ | env)
 
 
 def exitgate(folder, upstream, workers=1, store=None):
@@ -193,10 +200,6 @@ async def _serve(reader, writer):
     writer.close()
 
 
-async def _main(port):
+async def serve_as_vendor(port):
     server = await asyncio.start_server(_serve, "127.0.0.1", port, backlog=1024, limit=1 << 22)
     await server.serve_forever()
-
-
-if __name__ == "__main__":
-    asyncio.run(_main(int(sys.argv[1])))

@@ -92,7 +92,7 @@ class History:
             while name + _AGAIN in notes:
                 name += _AGAIN
             if name in notes:
-                found[n] = name, Record(*notes[name])
+                found[n] = name, Record._make(notes[name])
         return found
 
     def copy(self, old: Memory, new: Memory) -> list[str]:
@@ -167,16 +167,16 @@ class History:
         if not frozen:
             return
         by_place: dict[str, list[str]] = {}
-        texts, spots, known = [], [], release.memory.values
+        known, pieces = release.memory.values, self.pieces
         for n, (_, record) in frozen.items():
-            place = self.pieces[n].at.place
-            if record.carried or record.named:
-                self.carried.update(record.carried)
-                named = (token for token in record.named if token in known)
-                by_place.setdefault(place, []).extend((*record.carried, *named))
-            texts.append("" if self.pieces[n].at.kind == "file" else as_text(values[n]))
-            spots.append(Spot(place))
-        release.on_batch(texts, spots, {})
+            found = by_place.setdefault(pieces[n].at.place, [])
+            found += record.carried
+            self.carried.update(record.carried)
+            if record.named:
+                found += (token for token in record.named if token in known)
+        spots = {place: Spot(place) for place in by_place}
+        texts = ["" if pieces[n].at.kind == "file" else as_text(values[n]) for n in frozen]
+        release.on_batch(texts, [spots[pieces[n].at.place] for n in frozen], {})
         fields = release.found.fields
         for place, found in by_place.items():
             release.found.masked.update(kinds := list(map(kind_of, found)))

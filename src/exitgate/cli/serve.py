@@ -6,7 +6,7 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -32,24 +32,22 @@ def serve(
         raise MissingExtra("server", "The server")
     import uvicorn
 
-    from exitgate.server.app import create_app
-
     if find_policy(policy) is None:
         init(Path(DEFAULT_NAME))
     os.environ["EXITGATE_POLICY"] = str(find_policy(policy))  # for the workers
-    gate = open_gate(policy)
-    gate.services.rules()  # a fault in the policy is told once, here
+    with open_gate(policy) as gate:
+        gate.services.rules()  # a fault in the policy or the store is told once, here
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     print(f"Gateway: {address}/v1   Console: {address}/console", file=sys.stderr)
-    served: Any = create_app(gate) if workers == 1 else "exitgate.server.app:create_app"
     uvicorn.run(
-        served,
-        factory=workers > 1,
+        "exitgate.server.app:worker",
+        factory=True,
         host=host,
         port=port,
         workers=workers,
         log_level="warning",
         access_log=False,  # a URL can hold a key
+        proxy_headers=False,
         server_header=False,
         ws="none",
         timeout_keep_alive=75,

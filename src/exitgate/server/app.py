@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import gc
+import sys
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -13,6 +15,7 @@ from exitgate.server.gateway import Gateway
 from exitgate.server.gateway.asgi import Receive, Scope, Send, respond
 
 _PARTS = {"console": "console", "api": "console", "mcp": "mcp"}
+_WARM_UP = "Please call Maria Keller on 202-555-0143."
 
 
 class App:
@@ -50,7 +53,7 @@ class App:
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
-        self.gate.services.rules()  # so that the first request does not wait for the detector
+        self.gate.services.rules().detector.find(_WARM_UP)  # it loads its lists on first use
         alerts = asyncio.create_task(import_module("exitgate.server.alerts").watch(self.gate))
         await send({"type": "lifespan.startup.complete"})
         await receive()
@@ -63,6 +66,13 @@ class App:
         await send({"type": "lifespan.shutdown.complete"})
 
 
-def create_app(gate: Gate | None = None) -> App:
-    """With no gate, the environment says which policy and store."""
-    return App(gate or Gate())
+def create_app(gate: Gate) -> App:
+    return App(gate)
+
+
+def worker() -> App:
+    """The app for a process that does nothing else, on the environment's policy and store."""
+    sys.setswitchinterval(0.0005)  # else a large check keeps small ones waiting 5 ms at a time
+    app = App(Gate())
+    gc.freeze()  # so that a collection does not stop every request to visit the modules
+    return app

@@ -93,6 +93,7 @@ class Exchange:
         self.may_hold &= "tools" in body or "functions" in body or bool(self._walk.tools)
         self._digest = digest
         self._known_previous = True
+        self._located = False
 
     @classmethod
     def of_bytes(cls, call: Call, data: bytes) -> Exchange:
@@ -123,14 +124,22 @@ class Exchange:
         names = call.run_id or "", call.model_policy, call.endpoint.path
         return self.conversation.name(HELD, *names, self._digest)
 
+    def unread(self) -> Iterator[Piece]:
+        """The pieces that `open` will have to read, since they are not frozen."""
+        self._locate()
+        state = self.conversation.scope.state
+        with state.lock:
+            frozen = self.history.frozen(state.memory)
+        return (piece for n, piece in enumerate(self.history.pieces) if n not in frozen)
+
     def open(self, write: Callable[[Release], Node] | None = None) -> Outgoing | None:
         """Check and record the request. None: its reply is in `held`, so call nobody.
 
         `write` makes the body, for a caller that has its own way of checking it.
         """
-        if self.may_hold and self._find_held():
+        self._locate()
+        if self.held is not None:
             return None
-        self._find_run()
         swap = self._collection_tokens() if self.call.endpoint.job == "embed" else None
         while True:
             try:
@@ -152,6 +161,11 @@ class Exchange:
         if cleared := self.cleared:
             self.cleared = None
             dispatch.finish(self.conversation.scope, cleared, outcome)
+
+    def _locate(self) -> None:
+        if not self._located and not (self.may_hold and self._find_held()):
+            self._find_run()
+        self._located = True
 
     def _find_held(self) -> bool:
         found = links.follow(self.call.services.vault, HELD, self.held_as)

@@ -20,7 +20,7 @@ from exitgate.server.gateway import asgi
 from exitgate.server.gateway.failures import Failure, failure_of
 from exitgate.server.gateway.metrics import Metrics
 from exitgate.server.gateway.relay import Relay
-from exitgate.server.gateway.work import SMALL_BYTES, Work
+from exitgate.server.gateway.work import QUICK_TO_PARSE, Work, is_small
 
 #: Not a status that anyone is sent: how the metrics count a client that hung up.
 _HUNG_UP = 499
@@ -46,6 +46,7 @@ class Gateway:
         relay, status = None, _HUNG_UP
         self.metrics.open += 1
         try:
+            self._work.follow_policy()
             caller = await self._work.do(lambda: keys.caller(self._gate, headers))
             if endpoint is None:
                 await asgi.respond(send, status := 200, self._models(scope, caller, spoken), _JSON)
@@ -83,15 +84,17 @@ class Gateway:
         services, started = self._gate.services, time.perf_counter()
         call = Call(services, user, endpoint, model_policy, run_id, task, trace_id, served=True)
 
-        def check() -> tuple[Exchange, Outgoing | None]:
+        def check_if_small() -> tuple[Exchange, bool, Outgoing | None]:
             exchange = Exchange.of_bytes(call, body)
-            return exchange, exchange.open()
+            small = is_small(exchange.unread())
+            return exchange, small, exchange.open() if small else None
 
-        # However small an attachment is, reading it can take seconds.
-        small = len(body) < SMALL_BYTES and b"base64" not in body and b'ata":' not in body
-        opened = await self._work.do(check, small=small, owner=user)
+        quick = len(body) < QUICK_TO_PARSE
+        exchange, done, outgoing = await self._work.do(check_if_small, small=quick, owner=user)
+        if not done:
+            outgoing = await self._work.do(exchange.open, small=False, owner=user)
         self.metrics.checked(time.perf_counter() - started)
-        return opened
+        return exchange, outgoing
 
     async def _fail(self, send: asgi.Send, spoken: Wire, failure: Failure, streaming: bool) -> None:
         status, code, message, headers = failure

@@ -5,28 +5,43 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from exitgate.check.pieces import as_text
+from exitgate.content.wire.walk import Piece
 from exitgate.gate import Gate
 
 T = TypeVar("T")
 
 SMALL_BYTES = 32 << 10
+#: A long history is mostly frozen, so its size alone does not make it slow.
+QUICK_TO_PARSE = 512 << 10
 _THREADS = 24
+
+
+def is_small(pieces: Iterable[Piece]) -> bool:
+    size = 0
+    for piece in pieces:
+        size += len(text := as_text(piece.value)) + 50
+        # However small a file is, reading it can take seconds.
+        if size > SMALL_BYTES or piece.at.kind == "file" or "base64," in text:
+            return False
+    return True
 
 
 class Work:
     def __init__(self, gate: Gate) -> None:
         self._services = gate.services
         self._local = gate.services.vault.database.engine.dialect.name == "sqlite"
+        self._quick = False
         self._threads = ThreadPoolExecutor(_THREADS, "exitgate")
         self._busy: Counter[object] = Counter()
 
     async def do(self, work: Callable[[], T], *, small: bool = True, owner: object = None) -> T:
         """`owner` is whose runs it locks. While they have work in a thread, more would wait."""
-        if small and self._local and owner not in self._busy and not self._has_plugins():
+        if small and self._quick and owner not in self._busy:
             return work()
         future = asyncio.get_running_loop().run_in_executor(self._threads, work)
         self._busy[owner] += not small
@@ -44,6 +59,7 @@ class Work:
     def close(self) -> None:
         self._threads.shutdown(wait=False)
 
-    def _has_plugins(self) -> bool:
+    def follow_policy(self) -> None:
         """Someone else's detector may be a model, or a call to another service."""
-        return bool(self._services.plugins or self._services.rules().policy.detection.detectors)
+        plugins = self._services.plugins or self._services.rules().policy.detection.detectors
+        self._quick = self._local and not plugins
