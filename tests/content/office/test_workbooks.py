@@ -282,8 +282,9 @@ def test_long_sheet_read_in_blocks_gives_the_same_cells(inline, request):
         f'<row r="9"><c r="A9"><v>1</v>{PHONE}</c></row>',
         f'<row r="9"><c r="A9"><f note="{PHONE}">1</f><v>1</v></c></row>',
         '<row r="9"><c r="A9" t="inlineStr"><is><t>202-</t><r><t>555-0143</t></r></is></c></row>',
+        f'<row r="9"><c r="A9" t="s">{PHONE}</c></row>',
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_unusual_markup_among_plain_rows_is_still_read(odd, small_blocks):
     rows = "".join(f'<row r="{n}"><c r="A{n}"><v>{n}</v></c></row>' for n in range(1, 300))

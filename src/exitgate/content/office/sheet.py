@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
@@ -67,6 +68,9 @@ class Sheet:
         if not values or not grammar.between.fullmatch("".join(set(parts[::_STEP]))):
             return None
         if not all(map(heads.__contains__, kinds)):
+            return None
+        valueless = {head for head, match in heads.items() if not match[5]}
+        if valueless and any(compress(values, map(valueless.__contains__, kinds))):
             return None
         formulas = {}
         if any(head[2] for head in heads.values()):
