@@ -7,6 +7,7 @@ import openai
 import pytest
 
 from exitgate import Gate, User
+from exitgate.server import keys
 from tests.gateway.support import Chat, Server
 from tests.support import EMAIL, OTHER_PHONE, PHONE
 
@@ -195,8 +196,6 @@ def test_in_a_named_run_a_local_tool_gets_only_what_the_client_sent(post, vendor
 
 
 def test_a_conversation_works_on_each_store(store, make_gate, shared, vendor, kim):
-    from exitgate.server import keys
-
     gates = [make_gate((shared[2] / "exitgate.yaml").read_text()) for _ in range(2)]
     with Server(gates[0]) as one, Server(gates[1]) as two:
         talk = Chat("chat", one.url, keys.add(gates[0], kim), stream=True)

@@ -1,11 +1,13 @@
 """What reaches the vendor of a request, and what comes back when it goes wrong."""
 
 import base64
+import io
 import json
 import logging
 import socket
 import threading
 
+import docx
 import pytest
 
 from exitgate import User
@@ -13,7 +15,7 @@ from exitgate.server import keys
 from tests.gateway import replies
 from tests.gateway.support import HTTP, VENDOR_KEY, until
 from tests.gateway.test_conversations import said, text
-from tests.support import CARD, EMAIL, PHONE, stored_bytes
+from tests.support import API_KEY, CARD, EMAIL, PHONE, stored_bytes
 
 ARGUMENTS = json.dumps({"to": EMAIL})
 LETTER = base64.b64encode(f"Dear desk, write to {EMAIL}.".encode()).decode()
@@ -271,3 +273,36 @@ def test_an_act_as_key_names_the_user_and_passes_on_no_more_than_it_has(
     assert text(ask(app, "")) == "[PHONE-1]" and text(ask(app, "view_originals")) == PHONE
     assert ask(app, "approve").status_code == ask(kim, "").status_code == 403
     assert {entry["user"] for entry in ledger()} == {"ana"}
+
+
+def test_a_tools_schema_passes_as_it_is(api, post, vendor):
+    fields = ["name", "email", "password", "phone", "api_key", "address", "first_name", "token"]
+    described = {"type": "string", "description": "The value to use.", "maxLength": 2147483647}
+    properties = {name: described | {"title": name.title()} for name in fields}
+    properties["limit"] = {"type": "integer", "maximum": 9007199254740991, "default": 2000}
+    schema = {"type": "object", "properties": properties, "required": fields}
+    names = ["Bash", "Read", "Grep", "Task", "Skill", "Agent", "WebFetch", "grant", "mark", "page"]
+    tools = [{"name": name, "description": "Runs a step.", "parameters": schema} for name in names]
+    tools = [{"functionDeclarations": tools}] if api == "gemini" else tools
+    post({"tools": tools, "tool_choice": {"name": "Read"}}, api)
+    assert vendor.requests[0].json == {"tools": tools, "tool_choice": {"name": "Read"}}
+
+
+def test_a_document_goes_out_masked_and_the_same_on_every_turn(post, vendor):
+    document, saved = docx.Document(), io.BytesIO()
+    document.add_paragraph(f"Write to {EMAIL}")
+    document.save(saved)
+    body = attaching("messages", base64.b64encode(saved.getvalue()).decode())
+    post(body, "messages")
+    post({"messages": body["messages"] + said("", "Noted.", "More")["messages"][1:]}, "messages")
+    first, second = (seen.json["messages"][0] for seen in vendor.requests)
+    data = base64.b64decode(first["content"][1]["source"]["data"])
+    assert docx.Document(io.BytesIO(data)).paragraphs[0].text == "Write to [EMAIL-1]"
+    assert first == second
+
+
+def test_a_secret_that_the_model_wrote_is_not_sent_back_to_it(post, vendor):
+    vendor.says(f"Use {API_KEY}")
+    assert (answer := text(post(said("Hi")))) == "Use [SECRET-1]"
+    post(said("Hi", answer, "More"))
+    assert API_KEY not in vendor.received

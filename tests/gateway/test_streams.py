@@ -17,7 +17,9 @@ from exitgate.exits.model.reply import whole_reply
 from exitgate.exits.model.streaming import ReplyStream
 from tests.gateway import replies
 from tests.gateway.replies import Say
+from tests.gateway.support import Chat
 from tests.gateway.test_conversations import said
+from tests.gateway.test_sdks import SDK_ERRORS
 from tests.support import API_KEY, CARD, PHONE
 
 NAME, STRANGER = 'Åsa "Å" Lindqvist', "jonas.berg@example.net"
@@ -156,8 +158,6 @@ def test_when_the_store_fails_no_original_is_streamed(exchange, kim, gate, monke
 
 
 def test_text_arrives_while_the_model_is_still_writing(server, vendor, key, kim):
-    from tests.gateway.support import Chat
-
     seen, waited = threading.Event(), []
     events = list(replies.sse("chat", Say(f"Ring [PHONE-1] {FILLER}")))
 
@@ -175,9 +175,6 @@ def test_text_arrives_while_the_model_is_still_writing(server, vendor, key, kim)
 
 
 def test_a_broken_stream_is_an_error_in_the_sdk(api, server, vendor, key, kim):
-    from tests.gateway.support import Chat
-    from tests.gateway.test_sdks import SDK_ERRORS
-
     events = list(replies.sse(api, Say(FILLER, step=30)))
     vendor.script.append(lambda handler: handler.stream(events[:8]))
     with pytest.raises(SDK_ERRORS, match="ended before"):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.gateway import replies
+from tests.gateway.support import Chat
 from tests.gateway.test_conversations import said
 from tests.gateway.test_sdks import SDK_ERRORS
 from tests.support import EMAIL, PHONE
@@ -80,8 +81,6 @@ def test_a_rejected_call_becomes_assistant_text(chat, vendor, gate, kim):
 
 
 def test_the_budget_runs_across_the_turns_of_a_conversation(server, vendor, key, kim):
-    from tests.gateway.support import Chat
-
     talk = Chat("messages", server.url, key(kim))
     for n in range(4):
         vendor.says("", ("send", {"to": f"desk{n}@example.com"}))

@@ -214,7 +214,9 @@ def freeze_reply(scope: Scope, provider: str, said: Iterable[tuple[Piece, Change
     for piece, (value, edits, _) in said:
         shown = piece._replace(value=value)
         named = mentioned(piece.value)
-        left = set(mentioned(value)) if named else ()
+        left = set(mentioned(value))
+        if SECRET in map(kind_of, left.difference(named)):
+            continue  # the way back would store that secret, and send it
         carried = [token for token in named if token not in left and token in memory.values]
         back = None if edits is None else _reversed(piece.value, edits)
         if piece.at.kind == "call" and type(value) is str and back != []:
