@@ -95,9 +95,10 @@ class Cells:
         shared: list[int] = []
         for kind, found in self._under_headers(block) if steady else self._laid_out(block):
             if kind.type == "s":
-                for index, _, edits in found:
-                    strings.change(values[index], edits)
-                    shared.append(index)
+                if block.formulas:
+                    found = list(found)
+                    shared += [index for index, _, _ in found]
+                strings.change(values, found)
             else:
                 changes.update((at, _change(kind, text, edits)) for at, text, edits in found)
         if not block.formulas:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
 from xml.sax.saxutils import escape
 
@@ -16,7 +17,7 @@ from exitgate.content.office.blocks import Element, local
 from exitgate.content.office.cells import WAS_NUMBER, Block, Cells, Change, column_number
 from exitgate.content.office.dialects import to_units
 from exitgate.content.office.repairs import SPACE
-from exitgate.content.office.strings import PRESERVE, edit_runs, escaped, runs, unescaped
+from exitgate.content.office.strings import PRESERVE, are_bare, edit_runs, escaped, runs, unescaped
 from exitgate.content.office.walk import Walk
 
 _REFERENCE = re.compile(r"([A-Z]{1,3})[0-9]+")
@@ -81,9 +82,10 @@ class Sheet:
         self._row = int(parts[2::_STEP][-1])
         block = Block(parts[1::_STEP], parts[2::_STEP], kinds, values, formulas)
         changes, formulas = self._cells.edit(block)
+        bare = are_bare(map(itemgetter(1), changes.values()))
         for index, (_, new, type_) in changes.items():
             at = _STEP * index + 3
-            parts[at + 1] = escaped(new)
+            parts[at + 1] = new if bare else escaped(new)
             if type_ or new != new.strip():
                 parts[at] = _head(heads[parts[at]], type_, formulas.pop(index, None))
         for index, formula in formulas.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from xml.sax.saxutils import escape
 
@@ -30,6 +30,12 @@ def unescaped(raw: str) -> str:
 
 def escaped(text: str) -> str:
     return text if _IS_ITSELF(text) else escape(to_units(text))
+
+
+def are_bare(texts: Iterable[str]) -> bool:
+    """Whether all can be written as they are, as tokens can. One test is faster than many."""
+    joined = "".join(texts)
+    return joined.isascii() and " " not in joined and bool(_IS_ITSELF(joined))
 
 
 def whole_text(text: str, edits: Sequence[Edit]) -> str:
@@ -73,11 +79,15 @@ class Strings:
         self._shown[index] = 1
         return self._texts[index]
 
-    def change(self, value: str, edits: Sequence[Edit]) -> None:
-        index = int(value) % len(self._texts)
-        new = whole_text(self._texts[index], edits) or edits
-        if self._edits.setdefault(index, new) != new:  # under another header
-            self._edits[index] = merged([*self._edits_of(index), *edits])
+    def change(
+        self, values: Sequence[str], found: Iterable[tuple[int, str, Sequence[Edit]]]
+    ) -> None:
+        """`found` holds the position in `values` of each edited cell, its text and its edits."""
+        note, size = self._edits.setdefault, len(self._texts)
+        for at, text, edits in found:
+            index, new = int(values[at]) % size, whole_text(text, edits) or edits
+            if note(index, new) != new:  # under another header
+                self._edits[index] = merged([*self._edits_of(index), *edits])
 
     def _edits_of(self, index: int) -> Sequence[Edit]:
         edits = self._edits.get(index, ())
@@ -114,11 +124,16 @@ class Strings:
             return None
         first = self._written
         self._written += len(parts) // 3
-        for index in filter(self._edits.__contains__, range(first, self._written)):
-            new, at = self._edits[index], 3 * (index - first) + 1
-            new = new if isinstance(new, str) else apply(self._texts[index], new)
-            parts[at + 1] = escaped(new)
-            if new != new.strip() and PRESERVE not in parts[at]:
+        indexes = list(filter(self._edits.__contains__, range(first, self._written)))
+        texts = [
+            new if isinstance(new := self._edits[index], str) else apply(self._texts[index], new)
+            for index in indexes
+        ]
+        bare = are_bare(texts)
+        for index, text in zip(indexes, texts, strict=True):
+            at = 3 * (index - first) + 1
+            parts[at + 1] = text if bare else escaped(text)
+            if not bare and text != text.strip() and PRESERVE not in parts[at]:
                 parts[at] = f"{parts[at][:-1]}{PRESERVE}>"
         return "".join(parts)
 
