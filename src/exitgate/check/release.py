@@ -104,7 +104,7 @@ class Release(Masker):
         if value is None or (receiver.only is not None and token not in receiver.only):
             if token:
                 self.memory.burn(token)
-            if self.is_kind(kind):
+            if self.is_kind(kind) and (token or kind != LITERAL):  # [Text] is only a word
                 self.found.invented += 1
                 if token:
                     self._stays_token(token, kind, spot, counted=False)

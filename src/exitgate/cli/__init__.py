@@ -57,6 +57,8 @@ def _run(name: str) -> None:
         sys.exit(2)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        gc.freeze()  # else Python spends a tenth of a short command on a last collection
 
 
 def _help() -> str:
