@@ -152,8 +152,10 @@ def test_a_model_that_may_see_originals_answers_only_permitted_users(post, vendo
     assert PHONE in vendor.last
     for stream in (False, True):
         vendor.says("It ends in 0143")
-        refused = post(said(PHONE) | {"stream": stream}, user=lee, model_policy="originals")
-        assert "derived_from_originals" in refused.text and "ends in" not in refused.text
+        vendor.says("", ("note", {"text": "It ends in 0143"}))
+        for _ in range(2):
+            refused = post(said(PHONE) | {"stream": stream}, user=lee, model_policy="originals")
+            assert "derived_from_originals" in refused.text and "ends in" not in refused.text
 
 
 def test_offsets_follow_the_text_and_logprobs_do_not_repeat_it(post, vendor):
@@ -303,6 +305,7 @@ def test_a_document_goes_out_masked_and_the_same_on_every_turn(post, vendor):
 
 def test_a_secret_that_the_model_wrote_is_not_sent_back_to_it(post, vendor):
     vendor.says(f"Use {API_KEY}")
-    assert (answer := text(post(said("Hi")))) == "Use [SECRET-1]"
+    answer = text(post(said("Hi")))
+    assert answer == "Use [SECRET-1]"
     post(said("Hi", answer, "More"))
     assert API_KEY not in vendor.received

@@ -100,6 +100,18 @@ def test_a_stream_says_what_the_whole_reply_would(
     assert "".join(got) == whole(exchange("chat", user), text)
 
 
+@pytest.mark.parametrize("step", [1, 5])
+def test_streamed_json_is_read_through_its_escapes_and_stays_valid(exchange, kim, lee, step):
+    note = (
+        f"{FILLER}\n| name | phone |\n|---|---|\n| x | 4155550123 |\n😀 {FILLER}[PERSON-1] {FILLER}"
+    )
+    events = list(replies.sse("chat", Say(json.dumps({"note": note}), step=step)))
+    shown = streamed(exchange("chat", kim), "chat", events)
+    assert json.loads("".join(shown)) == {"note": note.replace("[PERSON-1]", NAME)}
+    assert sum(map(bool, shown)) > 20
+    assert "4155550123" not in "".join(streamed(exchange("chat", lee), "chat", events))
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from exitgate import tokens
 from exitgate.content.editor import Edit, Edits, Opaque, Spot, apply
 from exitgate.content.embedded import Decoding
+from exitgate.content.escapes import BACKSLASH
 from exitgate.detection import Detector, KnownValues
 
 #: Visible characters kept before a stretch.
@@ -27,7 +28,8 @@ _PROBE = "[PROBE-1]"
 _WORD_GOES_ON = re.compile(r"[!#-;=?-~]*+\Z")
 _STARTS_AS_JSON = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[\["{\d-])')
 _MAY_START_AS_JSON = re.compile(r"\s*+[\[{]\s*+\Z")
-_ESCAPE_OR_QUOTE = re.compile(r'\\(?:u[dD][89abAB]..(?:\\(?:u.{0,4})?)?|u.{0,4}|.|\Z)|"', re.S)
+_ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.S)
+_CHARACTER = re.compile(r"\\u[dD][89abAB]\w\w\\u\w{4}|\\u\w{0,4}|\\.|.", re.S)
 
 
 class Window(NamedTuple):
@@ -88,15 +90,21 @@ class Lane:
         """A place that suits both the detector and the tokens."""
         limit = len(self._pending)
         while limit > 0:
-            cut = detector.unfinished_from(self._pending[:limit], known=known)
-            limit = cut and self._before_open_escape(self._before_open_token(cut))
+            cut = self._before_open_value(self._pending[:limit], detector, known)
+            limit = cut and self._before_open_token(cut)
             if limit == cut:
                 break
         return limit
 
-    def _before_open_escape(self, cut: int) -> int:
-        escapes = _ESCAPE_OR_QUOTE.finditer(self._pending) if self._json else ()
-        return next((m.start() for m in escapes if m.start() < cut < m.end()), cut)
+    def _before_open_value(self, text: str, detector: Detector, known: KnownValues) -> int:
+        """In JSON, the detector has to see what the escapes stand for."""
+        if not self._json or "\\" not in text:
+            return detector.unfinished_from(text, known=known)
+        written = _CHARACTER.findall(text)
+        if written[-1][0] == "\\":
+            written.pop()  # it may be cut short
+        meant = [BACKSLASH.decode(each)[0] if len(each) > 1 else each for each in written]
+        return sum(map(len, written[: detector.unfinished_from("".join(meant), known=known)]))
 
     def _before_open_token(self, cut: int) -> int:
         """What follows a token can still make it part of a link, or change that link's host."""

@@ -118,7 +118,9 @@ class Ending:
         if exchange.call.served:
             with self._scope.state.lock:
                 self._releases = [ToolRelease(exchange, piece) for piece in self._calls]
-            if self._texts or self._signed or self._streamed:
+                # What such a model wrote needs permission, also when it is all in tool calls.
+                derived = self._scope.originals_seen
+            if self._texts or self._signed or self._streamed or derived:
                 answer = Send(
                     Sink.ANSWER, self._render, only=exchange.only, task=exchange.call.task
                 )

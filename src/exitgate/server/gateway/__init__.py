@@ -63,7 +63,7 @@ class Gateway:
                     await relay.replay(exchange.held or b"")
             status = relay.status
         except asgi.HungUp:
-            pass
+            status = relay.status if relay and relay.finished else _HUNG_UP
         except Exception as error:
             failure = failure_of(error)
             status = failure.status

@@ -42,7 +42,7 @@ class Relay:
         self._headers = {"exitgate-run": quote(exchange.conversation.scope.state.id)}
         if exchange.cleared:
             self._headers["exitgate-operation"] = exchange.cleared.id
-        self.status = 0
+        self.status, self.finished = 0, False
         #: Whether the client has had the start of a stream, so that an error has to be an event.
         self.streaming = False
 
@@ -120,6 +120,7 @@ class Relay:
             await self._do(stream.close, stream.waiting)
         await self._write(b"")
         await asgi.write(self._send, b"")
+        self.finished = True
 
     async def _write(self, data: bytes) -> None:
         if not self.streaming:
@@ -132,6 +133,7 @@ class Relay:
         self.status = status
         headers = {"content-type": "application/json"} | self._headers
         await asgi.respond(self._send, status, body, headers)
+        self.finished = True
 
     async def _do(self, work: Callable[[], T], size: int = 0) -> T:
         return await self._work.do(work, small=size < SMALL_BYTES, owner=self._exchange.call.user)
