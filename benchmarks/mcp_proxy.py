@@ -1,14 +1,17 @@
 """The time that a proxy adds to one tool call: `exitgate mcp` beside FastMCP's plain proxy.
 
-The official client calls one server over stdio, directly and through each proxy, in turns. Each
-call looks up a new customer, so exitgate checks the arguments, issues new tokens for the result
-and makes two durable commits; FastMCP checks nothing. Figures are medians. The store is in the
+The official client calls one server over stdio, directly and through each proxy, in shuffled turns.
+`find` is a read-only lookup whose result needs new tokens, `send` has a side effect and arguments
+to restore, and `create` has both a side effect and new tokens. For each, exitgate checks, masks and
+makes two durable commits; FastMCP checks nothing. Figures are medians. The store is in the
 temporary folder (TMPDIR), and `disk_flush_ms` is the least that a commit can cost there.
 """
 
 import asyncio
+import itertools
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -21,21 +24,29 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.harness import peer_python, report
 
-CALLS, WARM_UP = 200, 20
+CALLS, WARM_UP = 120, 15
 
 SERVER = """
 from mcp.server import MCPServer
 
 server = MCPServer("crm", log_level="ERROR")
 
-@server.tool()
+@server.tool(annotations={"readOnlyHint": True})
 async def find(number: int) -> dict[str, str]:
     return {"email": f"customer{number}@example.com", "plan": "gold", "note": "Asked for a refund."}
+
+@server.tool()
+async def send(to: str, body: str) -> dict[str, str]:
+    return {"email": to, "status": "queued"}
+
+@server.tool()
+async def create(number: int) -> dict[str, str]:
+    return {"email": f"new{number}@example.com", "plan": "trial", "note": "Signed up today."}
 
 server.run()
 """
 
-# With a client that stays connected: otherwise it opens a session for every call.
+# As its docs write it, and with a client that stays connected. The faster of the two counts.
 FASTMCP = """
 import asyncio, logging, sys
 from fastmcp import Client
@@ -62,7 +73,7 @@ def commands(folder):
     os.environ["EXITGATE_POLICY"] = str(folder / "exitgate.yaml")
     exitgate = [sys.executable, "-m", "exitgate"]
     subprocess.run([*exitgate, "connectors", "review", "--yes"], check=True, capture_output=True)
-    found = {"direct": server, "exitgate": [*exitgate, "mcp"]}
+    found = {"direct": server, "exitgate": [*exitgate, "mcp", "--can", "view_originals"]}
     for name in ("fastmcp_default", "fastmcp_connected"):
         (folder / f"{name}.py").write_text(FASTMCP)
         found[name] = [str(peer_python("fastmcp")), str(folder / f"{name}.py"), *server]
@@ -70,22 +81,29 @@ def commands(folder):
 
 
 async def medians(commands, mode, first):
-    times = {name: [] for name in commands}
+    """In milliseconds, by tool and then by command."""
+    times = {tool: {name: [] for name in commands} for tool in ("find", "send", "create")}
+    order = random.Random(0)  # a call is slowed by the one before it
     async with AsyncExitStack() as stack:
-        clients = {}
+        clients, emails = {}, {}
         for name, (program, *arguments) in commands.items():
             command = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
             # Off for all, since exitgate offers no output schema to validate against.
             client = Client(command, mode=mode, validate_tool_results=False)
             clients[name] = await stack.enter_async_context(client)
-        for number in range(first, first + WARM_UP + CALLS):
-            for name, client in clients.items():
+        for number, tool in itertools.product(range(first, first + WARM_UP + CALLS), times):
+            for name in order.sample(list(clients), len(clients)):
+                mail = {"to": emails.get(name), "body": f"Refund {number} is on its way."}
+                arguments = mail if tool == "send" else {"number": number}
                 started = time.perf_counter()
-                result = await client.call_tool("find", {"number": number})
-                times[name].append(time.perf_counter() - started)
-                expected = "[EMAIL-" if name == "exitgate" else f"customer{number}@"
-                assert result.structured_content["email"].startswith(expected)
-    return {name: 1000 * statistics.median(all[WARM_UP:]) for name, all in times.items()}
+                result = await clients[name].call_tool(tool, arguments)
+                times[tool][name].append(1000 * (time.perf_counter() - started))
+                emails[name] = result.structured_content["email"]
+                assert emails[name].startswith("[EMAIL-") == (name == "exitgate")
+    return {
+        tool: {name: statistics.median(ms[WARM_UP:]) for name, ms in by_name.items()}
+        for tool, by_name in times.items()
+    }
 
 
 def disk_flush_ms(folder):
@@ -103,15 +121,13 @@ def main():
     figures = {}
     with tempfile.TemporaryDirectory() as folder:
         found = commands(Path(folder))
-        for index, (revision, mode) in enumerate(
-            {"handshake": "legacy", "stateless": "auto"}.items()
-        ):
-            ms = asyncio.run(medians(found, mode, index * (WARM_UP + CALLS)))
-            direct = figures[f"{revision}_direct_ms"] = ms.pop("direct")
-            added = {name: value - direct for name, value in ms.items()}
-            figures |= {f"{revision}_{name}_added_ms": value for name, value in added.items()}
-            ours = added.pop("exitgate")
-            figures[f"{revision}_best_fastmcp_over_exitgate"] = min(added.values()) / ours
+        for revision, mode, first in (("handshake", "legacy", 0), ("stateless", "auto", 1000)):
+            for tool, ms in asyncio.run(medians(found, mode, first)).items():
+                ours = ms["exitgate"] - ms["direct"]
+                theirs = min(ms["fastmcp_default"], ms["fastmcp_connected"]) - ms["direct"]
+                figures[f"{revision}_{tool}_exitgate_added_ms"] = ours
+                figures[f"{revision}_{tool}_fastmcp_added_ms"] = theirs
+                figures[f"{revision}_{tool}_fastmcp_over_exitgate"] = theirs / ours
         figures["disk_flush_ms"] = disk_flush_ms(Path(folder))
     report(figures)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -35,6 +36,7 @@ def mcp(
     """Serve the policy's connectors to an MCP client over stdio."""
     from exitgate.server.mcp.stdio import serve
 
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a thread that reads stdin cannot be stopped
     permissions = " ".join(can or ()).replace(",", " ").split()
     with open_gate(policy) as gate:
         _require_connectors(gate)

@@ -47,6 +47,8 @@ class Connection:
 
     def __init__(self, name: str, entry: Connector, folder: Path, *, loud: bool = False) -> None:
         self.name, self.entry, self._folder, self._loud = name, entry, folder, loud
+        #: By name, the listed definition that was last found to be accepted.
+        self.accepted: dict[str, Json] = {}
         self._link: Link | None = None
         self._opening = threading.Lock()
         self._ids = itertools.count(1)

@@ -6,6 +6,8 @@ import json
 from importlib.metadata import version
 from typing import Any
 
+import orjson
+
 from exitgate.errors import ExitgateError
 
 Json = dict[str, Any]
@@ -46,7 +48,10 @@ def message(**fields: Any) -> Json:
 
 
 def encode(message: object) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode()
+    try:
+        return orjson.dumps(message)
+    except TypeError:  # the same two cases as below
+        return json.dumps(message).encode()
 
 
 def decode(data: bytes | str) -> Any:

@@ -12,7 +12,8 @@ from exitgate.errors import EgressPolicyError
 from exitgate.exits.connector import names, pool
 from exitgate.exits.connector.connection import Connection
 from exitgate.exits.connector.protocol import Json
-from exitgate.exits.connector.tools import as_tool, reaching, with_base64, with_files
+from exitgate.exits.connector.results import with_base64, with_files
+from exitgate.exits.connector.tools import as_tool, reaching
 from exitgate.exits.tool import ToolCall
 
 

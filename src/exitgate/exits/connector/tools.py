@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from exitgate.check.scope import Scope
 from exitgate.content.plain_data import as_data
@@ -13,6 +11,7 @@ from exitgate.errors import EgressPolicyError, NotSent
 from exitgate.exits.connector import pool, protocol, review
 from exitgate.exits.connector.connection import Connection
 from exitgate.exits.connector.protocol import ConnectorFailed, Json, RpcError
+from exitgate.exits.connector.results import with_files
 from exitgate.labels import Sink
 from exitgate.policy.tools import Tool
 
@@ -34,10 +33,12 @@ def find_tool(scope: Scope, connector: str, name: str) -> tuple[Tool, Callable[[
         definition = connection.listed("tools/list").get(name)
     if definition is None:
         raise EgressPolicyError("no_such_tool", f"Connector `{connector}` has no such tool.")
-    for tool in review.withheld(scope.services, connector, {name: definition}).values():
-        review.report(scope, tool)
-        remedy = "It is withheld until someone runs: exitgate connectors review"
-        raise EgressPolicyError(tool.reason, remedy)
+    if connection.accepted.get(name) is not definition:
+        for tool in review.withheld(scope.services, connector, {name: definition}).values():
+            review.report(scope, tool)
+            remedy = "It is withheld until someone runs: exitgate connectors review"
+            raise EgressPolicyError(tool.reason, remedy)
+        connection.accepted[name] = definition
     return as_tool(scope, connection, name), lambda final: _call(connection, name, final)
 
 
@@ -61,21 +62,6 @@ def reaching(connector: str) -> Iterator[None]:
     except (NotSent, ConnectorFailed) as error:
         remedy = f"Connector `{connector}`: {error}. `exitgate connectors review` shows more."
         raise EgressPolicyError("connector_unavailable", remedy) from None
-
-
-def with_files(item: Any, convert: Callable[[Any], Any] = base64.b64decode) -> Any:
-    """Content with its base64 files as bytes, so that each is checked as a file, or refused."""
-    if isinstance(item, list):
-        return [with_files(inner, convert) for inner in item]
-    if not isinstance(item, dict):
-        return item
-    binary = {key: convert(item[key]) for key in ("data", "blob") if key in item}
-    nested = ("content", "contents", "messages", "resource")
-    return item | binary | {key: with_files(item[key], convert) for key in nested if key in item}
-
-
-def with_base64(item: Any) -> Any:
-    return with_files(item, lambda data: base64.b64encode(data).decode())
 
 
 def failure(text: str) -> Json:

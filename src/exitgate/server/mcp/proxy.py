@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from exitgate.dispatch.approvals import Approval
 from exitgate.errors import ApprovalRequired, EgressPolicyError, ExitgateError
-from exitgate.exits.connector import names, protocol, reading, tools
+from exitgate.exits.connector import names, protocol, reading, results, tools
 from exitgate.exits.connector.protocol import STATELESS, Json, RpcError
 from exitgate.exits.tool import ToolCall
 from exitgate.run import Run
@@ -138,7 +138,7 @@ def _call_tool(run: Run, params: Json, can_ask: bool, resumes: str) -> Json | Ap
         tool, send = tools.find_tool(run.scope, *found)
         # Under its approval's id, a repeat gets the first result and sends nothing.
         call = ToolCall(run.scope, tool, arguments, operation_id=resumes or None, ask=run.ask)
-        result: Json = tools.with_base64(call.run(send))
+        result: Json = results.with_base64(call.run(lambda final: results.unread(send(final))))
     except ApprovalRequired as held:
         shown = asking.for_caller(run, held.approval_id) if can_ask else None
         return shown or tools.failure(asking.queued(held))

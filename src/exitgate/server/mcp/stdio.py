@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any
 
+from exitgate.errors import ExitgateError
 from exitgate.exits.connector import protocol
 from exitgate.exits.connector.protocol import MAX_MESSAGE_BYTES, Json, RpcError
 from exitgate.run import Run
@@ -16,48 +19,63 @@ from exitgate.server.mcp import asking, proxy
 def serve(run: Run, source: IO[bytes], target: IO[bytes]) -> None:
     """Until the client closes its end; calls in progress are then finished and recorded."""
     with ThreadPoolExecutor(proxy.WORKERS) as threads:
-        session = _Session(run, target, threads)
-        threads.submit(run.scope.services.rules)  # ready before the first call needs it
-        while line := source.readline(MAX_MESSAGE_BYTES + 1):
-            if len(line) > MAX_MESSAGE_BYTES:
-                while line and not line.endswith(b"\n"):
-                    line = source.readline(MAX_MESSAGE_BYTES)
-                session.write(RpcError(protocol.INVALID_REQUEST, protocol.TOO_LARGE).reply(None))
-            elif not line.isspace():
-                session.receive(line)
+        session = _Session(run, source, target, threads)
+        threads.submit(session.work)
+        with suppress(ExitgateError):
+            run.scope.services.rules()  # ready before the first call needs it
+        session.ended.wait()
 
 
 class _Session:
-    def __init__(self, run: Run, target: IO[bytes], threads: ThreadPoolExecutor) -> None:
-        self._run, self._target, self._threads = run, target, threads
-        self._writing = threading.Lock()
+    def __init__(
+        self, run: Run, source: IO[bytes], target: IO[bytes], threads: ThreadPoolExecutor
+    ) -> None:
+        self._run, self._source, self._target, self._threads = run, source, target, threads
+        self.ended, self._writing = threading.Event(), threading.Lock()
         self._can_ask = False
         #: The requests that are neither answered nor cancelled, by id.
         self._open: dict[Any, Json] = {}
         #: By the id of our question: the approval that it is about, and the request that waits.
         self._asked: dict[Any, tuple[str, Json]] = {}
 
-    def receive(self, line: bytes) -> None:
+    def work(self) -> None:
+        """Answer a request in the thread that read it, and let another read on: that is faster."""
+        job = None
         try:
-            message = proxy.parse(line)
-        except RpcError as error:
-            self.write(error.reply(None))
-            return
+            while not job and (line := self._source.readline(MAX_MESSAGE_BYTES + 1)):
+                try:
+                    job = None if line.isspace() else self._receive(line)
+                except RpcError as error:
+                    self.write(error.reply(None))
+        finally:
+            if not job:
+                self.ended.set()
+        if job:
+            self._threads.submit(self.work)
+            job()
+
+    def _receive(self, line: bytes) -> Callable[[], None] | None:
+        if len(line) > MAX_MESSAGE_BYTES:
+            while line and not line.endswith(b"\n"):
+                line = self._source.readline(MAX_MESSAGE_BYTES)
+            raise RpcError(protocol.INVALID_REQUEST, protocol.TOO_LARGE)
+        message = proxy.parse(line)
         method, id, params = message.get("method"), message.get("id"), message.get("params") or {}
         if method is None:
-            if asked := self._asked.pop(id, None):
-                self._threads.submit(self._respond, asked[1], asked[0], message.get("result"))
-        elif id is not None:
-            if method == "initialize":
-                self._can_ask = asking.can_ask(params.get("capabilities"))
-            self._open[id] = message
-            self._threads.submit(self._respond, message)
+            asked = self._asked.pop(id, None)
+            return asked and partial(self._respond, asked[1], asked[0], message.get("result"))
+        if method == "initialize":
+            self._can_ask = asking.can_ask(params.get("capabilities"))
         elif method == "notifications/cancelled":
             with suppress(TypeError):
                 self._open.pop(params.get("requestId"), None)
+        if id is None:
+            return None
+        self._open[id] = message
+        return partial(self._respond, message)
 
     def write(self, message: Json) -> None:
-        with self._writing:
+        with self._writing, suppress(BrokenPipeError):  # the client has gone
             self._target.write(protocol.encode(message) + b"\n")
             self._target.flush()
 
