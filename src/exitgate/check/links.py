@@ -16,11 +16,7 @@ _ORIGIN = re.compile(r"(?:[^/?]{0,40}/\\?/)?[^/?]{1,400}(?=[/?]|\Z)")
 _HAS_HOST = re.compile(r"(?:[\w+.-]+:)?//|[\w-]+(?:\.[\w-]+)+(?::\d+)?(?:[/?#]|\Z)")
 _IGNORED_IN_URLS = re.compile(r"[\t\r\n]|\\(?=[:.\[\]/_-])")
 _CONTACT = re.compile(r"\s*(?:mailto|tel|sms|callto):", re.IGNORECASE)
-# Chat programs turn these into links, with no scheme or path.
-_BARE_ENDING = re.compile(
-    r"\.(?:com|net|org|io|co|dev|app|ai|info|biz|xyz|me|ly|ru|cn|de|uk|kr|example)"
-    r"(?![\w-]|\.\w|[\w.+-]{0,64}@)"
-)
+_BARE_ENDING = re.compile(rf"\.{links.BARE_ENDING}")
 _NAME_BACKWARDS = re.compile(r"[A-Za-z0-9.-]+[@/]?")
 
 

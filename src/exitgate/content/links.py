@@ -15,6 +15,11 @@ _AWAY = (
     r"|[\w+.\t\n\r-]{2,30}+:\s?[/\\]|[\w:/\\]{0,10}+&(?:#(?!91;)|colon|sol|bsol|Tab|NewLine)))"
 )
 _IN_PARENTHESES = r"(?:\\\S|[^ \t\r\n()]|\((?:\\\S|[^ \t\r\n()])*+\))*+(?:\([^ \t\r\n]*+)?"
+#: Chat programs make a link of a name that ends so, with no scheme or path.
+BARE_ENDING = (
+    r"(?i:com|net|org|io|co|dev|app|ai|info|biz|xyz|me|ly|ru|cn|de|uk|kr|example)"
+    r"(?![\w-]|\.\w|[\w.+-]{0,64}@)"
+)
 _GAP = r"\s*+(?:>[ >]*+)?"
 # Each branch starts with a literal, so that `re` skips other characters fast.
 _START = re.compile(
@@ -26,10 +31,15 @@ _START = re.compile(
     rf"""|@import\s*+(?:"([^"]*+)|'([^']*+))"""
     r"|:(?:(?<=\w\w:)\\?/\\?/|(?<=(?i:mailto):))"
     r"|/(?<![\w/]/)/(?=[\w-]++[.:/]|\[)"
-    r"|\.(?:(?<=\b(?i:www)\.)|(?<=\w\.)[A-Za-z]{2,24}+(?::\d++)?[/?](?=\S))"
+    r"|\.(?:(?<=\b(?i:www)\.)|(?<=[\w\]】］;]\.)[A-Za-z]{2,24}+(?::\d++)?[/?](?=\S))"
+    # A token in a bare host's name: looking the name up is enough to give the value away.
+    rf"|[\]】］;](?<=\d.|\\\])[\w.-]{{0,120}}?\.{BARE_ENDING}"
 )
 _SCHEME_BACKWARDS = re.compile(r"[A-Za-z0-9+]*")
-_HOST_BACKWARDS = re.compile(r"[\w.-]*")
+_TOKEN_BACKWARDS = (
+    r"(?:[\]】］]|;[#\w]{2,8}&)?\\?[\d.\\]{1,16}[Cc]?[-‐‑–][\w\\]{1,80}(?:[\[【［]\\?|;[#\w]{2,8}&)"
+)
+_HOST_BACKWARDS = re.compile(rf"(?:{_TOKEN_BACKWARDS}|[\w.-])*+")
 _RUN = re.compile(r"[^ \t\r\n<]*+")
 _RUN_AFTER = {
     **{mark: re.compile(rf"[^ \t\r\n<{mark}]*+") for mark in "\"'`"},
