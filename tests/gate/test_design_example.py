@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import openpyxl
 import pytest
+from openai import OpenAI
 
 from exitgate import ApprovalRequired
 from tests.support import API_KEY, EMAIL, NAME, PHONE, kim, lee, stored_bytes
@@ -60,6 +61,11 @@ def test_a_support_agent_works_and_nothing_leaves_unchecked(make_gate, provider,
             prompt="Is this urgent?",
             model_policy="eu_contracted",
         )
+        client = OpenAI(http_client=run.http_client(), base_url=provider.url, api_key="none")
+        asked = client.chat.completions.create(
+            model="mid-v3", messages=[{"role": "user", "content": NAME}]
+        )
+        assert asked.choices[0].message.content == reply.text
         answer = run.answer(reply.text)
         assert answer.view(lee) == "Call [PHONE-1]"
         answer.share(kim)
@@ -82,7 +88,7 @@ def test_a_support_agent_works_and_nothing_leaves_unchecked(make_gate, provider,
     assert b"api_key" not in provider.received
     for value in PHONE, NAME, EMAIL, API_KEY:
         assert value.encode() not in provider.received + stored_bytes(home)
-    (entry,) = gate.ledger.entries(sink="model")
+    entry, _ = gate.ledger.entries(sink="model")
     assert entry["task"] == "triage"
     assert entry["fields"]["ticket.subject"] == "INTERNAL"
     assert entry["fields"]["ticket.body"] == "PII_TOKENIZED"

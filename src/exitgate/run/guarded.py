@@ -36,7 +36,8 @@ class Guarded:
         self._extra = next((n for n, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
         for name in (*tool.destination, *tool.files, *tool.restore, *passed):
             if name not in parameters and name != "*" and not self._extra:
-                raise ConfigError(f"Tool {tool.name} has no argument `{name}`.")
+                hint = " For a fixed destination, use `host=`." * (name in tool.destination)
+                raise ConfigError(f"Tool {tool.name} has no argument `{name}`.{hint}")
 
     def split(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]
