@@ -141,3 +141,5 @@ def test_an_old_server_with_a_banner_and_pages_gets_unusual_values_exactly(make_
     review("--yes")
     arguments = {"wei": 10**25 + 1, "self": "cut \ud83d", "a b": [None, 1.5, {"data": "x"}]}
     assert gate.run(kim).call("old.echo", arguments) == arguments
+    arguments = {"long": "refund " * 30_000}
+    assert gate.run(kim).call("old.echo", arguments) == arguments

@@ -7,6 +7,7 @@ logs and spans before they are masked, and cannot tell "not sent" from "no answe
 from __future__ import annotations
 
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,7 @@ from exitgate.exits.connector.protocol import MAX_MESSAGE_BYTES, ConnectorFailed
 from exitgate.policy.model import Connector
 
 _EXIT_SECONDS = 2
+_SURE_TO_FIT = getattr(select, "PIPE_BUF", 0)
 
 
 class Process:
@@ -46,6 +48,8 @@ class Process:
         self._timeout, self._notified = entry.timeout, notified
         self._waiting: dict[int, SimpleQueue[Json | None]] = {}
         self._outgoing: SimpleQueue[bytes] = SimpleQueue()
+        assert self._process.stdin
+        self._pipe, self._writing = self._process.stdin, threading.Lock()
         self._ending = ""
         for work in (self._read, self._write):
             threading.Thread(target=work, name="exitgate-connector", daemon=True).start()
@@ -86,15 +90,34 @@ class Process:
             self._process.wait()
 
     def _send(self, message: Json) -> None:
-        self._outgoing.put(protocol.encode(message) + b"\n")
+        line = protocol.encode(message) + b"\n"
+        if len(line) <= _SURE_TO_FIT and self._writing.acquire(blocking=False):
+            # Waking the writer takes longer than writing, where that cannot block.
+            try:
+                if self._outgoing.empty() and self._has_room():
+                    with suppress(OSError):  # the reader reports that it has ended
+                        os.write(self._pipe.fileno(), line)
+                    return
+            finally:
+                self._writing.release()
+        self._outgoing.put(line)
+
+    def _has_room(self) -> bool:
+        if self._pipe.closed or not hasattr(select, "poll"):
+            return False
+        poll = select.poll()
+        poll.register(self._pipe, select.POLLOUT)
+        return bool(poll.poll(0))
 
     def _write(self) -> None:
         """In a thread, so that a server that stops reading costs a timeout, not a hang."""
-        assert self._process.stdin
-        with suppress(OSError), self._process.stdin as pipe:
+        with suppress(OSError):
             for line in iter(self._outgoing.get, b""):
-                pipe.write(line)
-                pipe.flush()
+                with self._writing:
+                    self._pipe.write(line)
+                    self._pipe.flush()
+        with self._writing, suppress(OSError):
+            self._pipe.close()
 
     def _read(self) -> None:
         assert self._process.stdout

@@ -129,7 +129,7 @@ def _result(run: Run, method: str, params: Json, can_ask: bool, resumes: str) ->
 def _call_tool(run: Run, params: Json, can_ask: bool, resumes: str) -> Json | Approval:
     """A refusal is the tool's result, so that the model reads its remedy."""
     name, arguments = _text(params, "name"), _object(params, "arguments")
-    found = names.offered(run.scope.services.policy_file.current()).get(name)
+    found = names.find(run.scope.services.policy_file.current(), name)
     if found is None:
         _list_tools(run)  # so that a new tool is reported
         remedy = "A new one is withheld until someone runs: exitgate connectors review"
