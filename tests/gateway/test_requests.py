@@ -197,9 +197,12 @@ def test_a_client_that_hangs_up_cancels_the_vendor_call(server, vendor, key, kim
     closed = []
 
     def wait_for_hang_up(handler):
-        if stream:
-            handler.stream(list(replies.sse("chat", replies.Say("one two three four")))[:-3])
-        closed.append(handler.connection.recv(1))
+        try:
+            if stream:
+                handler.stream(list(replies.sse("chat", replies.Say("one two three four")))[:-3])
+            closed.append(handler.connection.recv(1))
+        except ConnectionError:  # a socket that is closed with chunks unread is reset
+            closed.append(b"")
 
     vendor.script.append(wait_for_hang_up)
     body = json.dumps(said("Hi") | {"stream": stream})
