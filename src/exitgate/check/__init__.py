@@ -179,8 +179,9 @@ def _entry(
     charge: Charge,
 ) -> Entry:
     scope, found, policy = release.scope, release.found, release.rules.policy
-    names = [send.task, send.model, facts.tool, decision.place, *evidence.places_and_hosts(facts)]
-    clean = evidence.scrubbed(scope, release.rules, names, release.personal_keys)
+    clean = evidence.scrubbed_facts(
+        release, facts, decision.place, send.task, send.model, facts.tool
+    )
     provider = policy.providers.get(send.provider)
     hosts = [clean[target.destination.host] for target in facts.destinations[: evidence.MOST]]
     details = {

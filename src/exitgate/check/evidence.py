@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterable
+from functools import reduce
 from itertools import islice
 from typing import Any
 
+from exitgate.check.masker import Masker
 from exitgate.check.payload import Payload
 from exitgate.check.scope import SOURCES, Scope
 from exitgate.content.editor import Edit, apply
@@ -19,6 +21,7 @@ from exitgate.vault.state import RunState
 #: Of field names, links and parts, an entry lists no more than this.
 MOST = 200
 _LONGEST = 200
+_PLAIN = re.compile(r"[a-z_.*]{0,200}")
 _IP_ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]*:[0-9a-f:]+")
 
 
@@ -43,28 +46,35 @@ def payload_digest(state: RunState, payload: Payload) -> str:
     return state.digest("payload", payload.sha256)
 
 
-def scrubbed(
-    scope: Scope, rules: Rules, names: Iterable[str], keys: Iterable[str] = ()
-) -> dict[str, str]:
-    """Each name without its values: a dict's key or a host can hold one."""
-    clean = {name: name[: _LONGEST * 2] for name in names}
-    for key in islice(keys, MOST):
-        clean = {name: text.replace(key, "*") for name, text in clean.items()}
-    detector = rules.detector
-    texts = list(clean.values())
-    found = detector.find_many(texts, [""] * len(texts), known=scope.state.memory.known(detector))
-    for index, name in enumerate(clean):
-        edits = [Edit(s.start, s.end, f"[{s.kind}]") for s in found.get(index, ())]
-        text = name if _IP_ADDRESS.fullmatch(name) else apply(texts[index], edits)
-        clean[name] = text[:_LONGEST].encode(errors="replace").decode()
+def scrubbed(scope: Scope, rules: Rules, names: Iterable[str]) -> dict[str, str]:
+    """Each name without its values: a task's name or a host can hold one."""
+    clean = {"": ""}
+    if names := [name for name in dict.fromkeys(names) if name]:
+        texts = [name[: _LONGEST * 2] for name in names]
+        known = scope.state.memory.known(rules.detector)
+        found = rules.detector.find_many(texts, [""] * len(texts), known=known)
+        for index, name in enumerate(names):
+            edits = [Edit(s.start, s.end, f"[{s.kind}]") for s in found.get(index, ())]
+            text = name if edits and _IP_ADDRESS.fullmatch(name) else apply(texts[index], edits)
+            clean[name] = text[:_LONGEST].encode(errors="replace").decode()
     return clean
 
 
-def places_and_hosts(facts: Facts) -> list[str]:
+def scrubbed_facts(masker: Masker, facts: Facts, place: str, *names: str) -> dict[str, str]:
+    """The same for every name in an entry. A place is made of keys, which were checked as text."""
     targets = (*facts.destinations[:MOST], *facts.links[:MOST])
-    places = facts.secret_at, facts.personal_at, facts.token_at, facts.private_at
-    names = (name for target in targets for name in (target.place, target.destination.host))
-    return [*islice(facts.fields, MOST), *places, *names]
+    places = {place, facts.secret_at, facts.personal_at, facts.token_at, facts.private_at}
+    places.update(islice(facts.fields, MOST), (target.place for target in targets))
+    keys = masker.personal_keys
+    bare = {
+        p: reduce(lambda text, key: text.replace(key, "*"), islice(keys, MOST), p) for p in places
+    }
+    unsure = [text for text in bare.values() if len(keys) > MOST or not _PLAIN.fullmatch(text)]
+    hosts = (target.destination.host for target in targets)
+    clean = scrubbed(masker.scope, masker.rules, [*names, *hosts, *unsure])
+    return {place: clean.get(text, text) for place, text in bare.items()} | {
+        name: text for name, text in clean.items() if name not in bare
+    }
 
 
 def replayable(state: RunState, facts: Facts, clean: dict[str, str]) -> dict[str, Any]:

@@ -54,11 +54,11 @@ def settle(tx: Transaction, scope: Scope, cleared: Cleared, outcome: str, **kept
         return
     row = operations.get(tx, cleared.id, scope.state.tenant)
     assert row
-    row = row._replace(sealed=scope.state.seal(kept, row.id) if kept else None)
+    sealed = scope.state.seal(kept, row.id) if kept else None
     if outcome in operations.NEXT[row.state]:
-        operations.move(tx, ledger, row, outcome)
+        operations.move(tx, ledger, row, outcome, sealed=sealed)
     elif outcome == row.state:
-        operations.save(tx, row)
+        operations.update(tx, row, sealed=sealed)
 
 
 def finish(scope: Scope, cleared: Cleared, outcome: str, **kept: Any) -> None:

@@ -95,7 +95,7 @@ def _rewrite(tx: Transaction, services: Services, state: RunState, value: _Value
             row = operations.move(tx, services.ledger, row, "void")
         # The digest of a call that may still be out there is what stops a second send.
         call = row.call if row.state in ("committed", "unknown") else ""
-        operations.save(tx, row._replace(sealed=None, call=call))
+        operations.update(tx, row, sealed=None, call=call)
     budgets.forget_destinations(tx, account=budgets.run_account(state.key))
     state.rekey(tx, page)
     for kind, id, data, created in items:

@@ -12,6 +12,7 @@ An approval is the operation's own id in the state *approved*. Committing uses i
 from __future__ import annotations
 
 import time
+from functools import cache
 from typing import Any
 
 import orjson
@@ -64,7 +65,6 @@ _IN_TENANT = Query(
 )
 _OF_RUN = Query(sa.select(operations).where(having(operations, "run")))
 _INSERT = Query(operations.insert())
-_UPDATE = updating(operations, *_CHANGING, by=("id", "tenant"))
 
 
 def draft(**columns: Any) -> Row:
@@ -134,9 +134,15 @@ def move(tx: Transaction, ledger: Ledger, row: Row, state: str, **changes: Any) 
     if row.state == NEW:
         tx.run(_INSERT, **moved._asdict())
     else:
-        save(tx, moved)
+        update(tx, row, state=state, **changes)
     return moved
 
 
-def save(tx: Transaction, row: Row) -> None:
-    tx.run(_UPDATE, at_id=row.id, at_tenant=row.tenant, **row._asdict())
+def update(tx: Transaction, row: Row, **changes: Any) -> None:
+    tx.run(_setting(*changes), at_id=row.id, at_tenant=row.tenant, **changes)
+
+
+@cache
+def _setting(*columns: str) -> Query:
+    """Only these columns, so that the indexes on the others are not written again."""
+    return updating(operations, *columns, by=("id", "tenant"))
