@@ -5,9 +5,11 @@
 FOLDER holds the labelled English sets; without it, the documents are made up. Times are CPU time.
 """
 
+import html
 import json
 import pydoc_data.topics
 import random
+import re
 import subprocess
 import sys
 import time
@@ -27,17 +29,8 @@ TICKET = (
     f"{NOTE * 2}Please call Maria Kovacs on 202-555-0143. {NOTE * 2}"
     f"Her address is maria.kovacs@example.com. {NOTE}"
 )
-PROSE = (
-    f"{NOTE}\n\nSales rose by 12% in the third quarter of 2026, the company said on Tuesday: "
-    "demand "
-    "in Europe was stronger than expected, and two long-delayed products finally shipped. “We "
-    "aren’t "
-    "done,” its chair told investors on a call. Costs grew more slowly, although freight (about "
-    "$4.2 "
-    "million) remains a worry. The board will meet again in March to review the plan, and expects "
-    "to "
-    "open a second office before the end of the year.\n\n"
-)
+#: Where a machine keeps English text, beside Python's manual and docstrings.
+LIBRARY = ("common-licenses/*", "vim/vim*/doc/*.txt", "perl/*/pod/*.pod", "doc/**/*.html")
 #: For each, what to import and set up, and a function `find` of one text.
 SETUPS = {
     "exitgate": "import exitgate; find = exitgate.detect",
@@ -88,6 +81,34 @@ def documents(folder):
     return [json.loads(line)["text"] for path in sets for line in path.open(encoding="utf-8")]
 
 
+def manual():
+    return "\n".join(pydoc_data.topics.topics.values())
+
+
+def writings():
+    yield manual()
+    for path in (path for glob in LIBRARY for path in sorted(Path("/usr/share").glob(glob))):
+        text = path.read_text(errors="replace") if path.is_file() else ""
+        if path.suffix == ".html":
+            text = html.unescape(
+                re.sub("<[^>]*>", "", "\n\n".join(re.findall("(?s)<p>(.*?)</p>", text)))
+            )
+        yield text
+    for path in sorted(Path(random.__file__).parent.glob("*.py")):
+        yield from re.findall(r'(?s)"""(.*?)"""', path.read_text(errors="replace"))
+
+
+def prose():
+    """Up to 10 MB of real paragraphs, each once: 20 words or more, and nine tenths letters."""
+    paragraphs = {}
+    for text in writings():
+        for paragraph in re.split(r"\n\s*\n", text):
+            signs = "".join(words := paragraph.split())
+            if len(words) >= 20 and sum(map(str.isalpha, signs)) >= 0.9 * len(signs):
+                paragraphs[" ".join(words)] = None
+    return "\n\n".join(paragraphs)[: 10 * MB]
+
+
 def beside_peers(folder):
     datafog, presidio, texts = peer_python("datafog"), presidio_python(), documents(folder)
     # In turns, so that a busy moment does not fall on one of them alone.
@@ -97,8 +118,10 @@ def beside_peers(folder):
     ]
     ours, theirs = map(max, zip(*turns, strict=True))
     slowest = speed(presidio, "presidio", texts, 1)
-    fixed = {}
-    for name, text in (("prose", PROSE), ("manual", "\n".join(pydoc_data.topics.topics.values()))):
+    real = prose()
+    fixed = {"prose_unrepeated_mb": len(real) / MB}
+    # The manual as it is has tables and source code too. A text under 10 MB is repeated.
+    for name, text in (("prose", real), ("manual", manual())):
         long = [(text * (10 * MB // len(text) + 1))[: 10 * MB]]
         fixed[f"fixed_formats_{name}_mb_per_s"] = fast = speed(
             sys.executable, "exitgate_fixed", long, 5

@@ -76,6 +76,7 @@ SECRETS = [
     "비밀번호는 «SECRET:fern!2345»입니다",
 ]
 PEOPLE = [
+    "We met «PERSON:Maria kovacs» there, and my name is «PERSON:zorvanika».",
     "Hej «PERSON:Åsa Lindqvist», say hello to «PERSON:Ludwig van der Berg».",
     "Dr. «PERSON:Okonkwo-Reyes» saw «PERSON:Mary J. O'Neil»'s son.",
     "Please email «PERSON:Mark Brown» and «PERSON:Priya».",
@@ -94,6 +95,7 @@ PEOPLE = [
     "배송지는 «ADDRESS:서울특별시 강남구 테헤란로 152, 101동 1203호»입니다.",
 ]
 CLEAN = [
+    "Set it in Calibri Light or Franklin Gothic Book; my name is missing.",
     "Order 2025550143 of 4,111,111.11 shipped on 2024-05-13 04:28:00 for $1,202,555.01.",
     "id 550e8400-e29b-41d4-a716-446655440000, at 1715574480000, ORD-202-555-0143",
     "t=1712182440529, 3D0FA1A7-AD64-6A2D-92CF-462E82537911, 69 25 4763 7118 6386 9903 933 12",

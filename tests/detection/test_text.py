@@ -93,3 +93,24 @@ def test_spans_are_sorted_apart_and_never_on_a_token(pieces, glue, cue):
     for token in tokens.mentions(text):
         if token.kind in tokens.KINDS:
             assert all(span.end <= token.start or token.end <= span.start for span in spans)
+
+
+def test_a_long_text_gives_what_its_paragraphs_give():
+    unit = (
+        "We asked for her passport no.\n\nThe number is 548210937 and it holds. "
+        "Ask Maria Kovacs.\n\nHere is the list\nid,phone\n1,5550143\n2,5550188\n\n"
+        "She\u00a0wrote from ana@example.com \U0001f600 today.\n\n"
+        "That was all we had.\n\n"
+    )
+    spans = Detector().find(unit)
+    assert {span.kind for span in spans} == {"NATIONAL_ID", "PERSON", "PHONE", "EMAIL"}
+    for shift in (0, 90):
+        text = " " * shift + unit * 1500
+        starts = range(shift, len(text), len(unit))
+        assert Detector().find(text) == [(at + s, at + e, k) for at in starts for s, e, k in spans]
+
+
+def test_a_secret_of_many_paragraphs_is_found_whole_in_a_long_text():
+    detector, secret = Detector(), "".join(f"Line of no {n} goes here.\n\n" for n in range(12_000))
+    detector.add_secret(secret[30_000:40_000].strip())
+    assert [secret[s:e] for s, e, _ in detector.find(secret)] == [secret[30_000:40_000].strip()]

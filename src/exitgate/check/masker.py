@@ -9,7 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from typing import IO, Any, BinaryIO, TypeVar
 
 from exitgate import tokens
@@ -36,6 +36,7 @@ _GUESSED = ("PERSON", "ADDRESS")
 _EXEMPT = (Sensitivity.PUBLIC, Sensitivity.INTERNAL)
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S|[^A-Za-z0-9\s]")
 _IN_MEMORY = 4 << 20
+_edit = partial(tuple.__new__, Edit)  # twice as quick as Edit()
 
 
 def look_twice(make: Callable[[], M], work: Callable[[M], T]) -> tuple[M, T]:
@@ -121,7 +122,7 @@ class Masker:
         whole = dict(self._whole_fields(texts, spots))
         for index, span in whole.items():
             if (new := self.on_value(texts[index], span, spots[index])) is not None:
-                edits[index] = [Edit(span.start, span.end, new)]
+                edits[index] = [_edit((span.start, span.end, new))]
         rest = [("" if i in whole else text) for i, text in enumerate(texts)] if whole else texts
         found = self._find(rest, spots)
         if tokens.may_hold_token("".join(rest)):
@@ -167,9 +168,12 @@ class Masker:
     def _edit_piece(self, text: str, found: Sequence[Any], spot: Spot) -> list[Edit]:
         edits = []
         for item in found:
-            handle: Any = self.on_token if isinstance(item, Mention) else self.on_value
-            if (new := handle(text, item, spot)) is not None:
-                edits.append(Edit(item.start, item.end, new))
+            if type(item) is Mention:
+                new = self.on_token(text, item, spot)
+            else:
+                new = self.on_value(text, item, spot)
+            if new is not None:
+                edits.append(_edit((item[0], item[1], new)))
         if spot.role == "key" and any(isinstance(item, Span) for item in found):
             self.personal_keys.add(text)
         return edits
@@ -191,9 +195,10 @@ class Masker:
             self._values_at_first_look = len(self.memory.values)
         found = detector.find_many(texts, [spot.cue for spot in spots], known=known)
         names = self.rules.catalog or self.memory.notes(SCHEMA)
-        for index, spans in found.items():
-            text, spot = texts[index], spots[index]
-            if any(span.kind in _GUESSED for span in spans) and self.no_guessing(text, spot):
+        guessed = {i for i, spans in found.items() for span in spans if span[2] in _GUESSED}
+        for index in found if names else sorted(guessed):
+            text, spot, spans = texts[index], spots[index], found[index]
+            if index in guessed and self.no_guessing(text, spot):
                 found[index] = detector.find(text, spot.cue, guess=False, known=known)
                 if spot.tag:
                     guesses = (text[s.start : s.end] for s in spans if s not in found[index])
@@ -236,7 +241,7 @@ class Masker:
     def _keep_for_second_look(self, texts: Sequence[str], found: dict[int, list[Any]]) -> None:
         passed = list(texts)
         for index, items in found.items():
-            if len(items) == 1 and items[0].end - items[0].start == len(texts[index]):
+            if len(items) == 1 and items[0][1] - items[0][0] == len(texts[index]):
                 passed[index] = ""
             else:
                 passed[index] = apply(texts[index], [Edit(i.start, i.end, "\0") for i in items])

@@ -10,6 +10,7 @@ from exitgate.detection.secrets import is_placeholder
 from exitgate.detection.spans import Found
 from exitgate.detection.triggers import on
 
+KIND = "ADDRESS"
 #: Before the street's name, with the number on either side. `_` is an accented letter.
 _LEADING = (
     "rue rua calle avenida avda av via viale piazza corso strada ul ulica chemin all_e impasse "
@@ -67,17 +68,17 @@ _NO_STREET = re.compile(r"\S*[@/\\]\S*|0x\w+|[\w.:\[\]-]+")
 
 
 def _address(text: str, start: int, end: int) -> Found:
-    return start, end_of(text, end), "ADDRESS"
+    return start, end_of(text, end), KIND
 
 
 def _with_numbers(text: str, start: int) -> int:
-    house = _NUMBERS_BEFORE.search(text, max(0, start - 20), start)
+    house = _NUMBERS_BEFORE.search(text, start - 20, start)
     return house.start() if house else start
 
 
 def _street(text: str, start: int, end: int) -> Found | None:
     """221B Baker Street"""
-    house = _HOUSE.search(text, max(0, start - 64), start)
+    house = _HOUSE.search(text, start - 64, start)
     if not house or text.endswith(_NO_STREETS, 0, end):
         return None
     way, name = text[start:end], house[1].split()
@@ -89,7 +90,7 @@ def _street(text: str, start: int, end: int) -> Found | None:
         return None  # a sentence ends in between
     if way.islower() and way not in STREETS and all(map(lexicon.is_word, name)):
         return None  # "3 Point plan"
-    flat = _FLAT_BEFORE.search(text, max(0, house.start() - 20), house.start())
+    flat = _FLAT_BEFORE.search(text, house.start() - 20, house.start())
     route = _ROUTE_NUMBER.match(text, end)
     span = _address(text, (flat or house).start(), route.end() if route else end)
     vague = way.lower() in _VAGUE
@@ -112,7 +113,7 @@ def _leading(text: str, start: int, end: int) -> Found | None:
 def _ending(text: str, start: int, end: int) -> Found | None:
     """Hauptstraße 5, Villacher Strasse 89"""
     number = _NUMBER_AFTER.match(text, end)
-    name = number and _NAME_BEFORE.search(text, max(0, start - 60), start)
+    name = number and _NAME_BEFORE.search(text, start - 60, start)
     if not number or not name:
         return None
     first, parts = name.start(), text[name.start() : end].split(" ")
@@ -146,7 +147,7 @@ def _unit(text: str, start: int, end: int) -> Found | None:
     number = _UNIT_NUMBER.match(text, end)
     if not number:
         return None
-    street = _STREET_BEFORE.search(text, max(0, start - 80), start)
+    street = _STREET_BEFORE.search(text, start - 80, start)
     if street and STOP.isdisjoint(street[0].lower().replace(" a ", " ").split()):
         return _address(text, street.start(), number.end())
     if text[start:end] in ("Apt", "APT", "Suite", "Apartment") and number[0][-1].isdigit():

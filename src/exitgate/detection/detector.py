@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, compress, count
 
 from exitgate import tokens
-from exitgate.detection import labelled, phones, streams
+from exitgate.detection import labelled, phones, sections, streams
 from exitgate.detection.columns import names_among_names
 from exitgate.detection.cues import NAME, THING, meaning
 from exitgate.detection.custom import Patterns, Plugin, run_plugins
@@ -112,7 +112,7 @@ class Detector:
         return dict(sorted(results.items())) if len(results) > 1 and (found or cells) else results
 
     def find_known(self, text: str, known: KnownValues) -> list[Span]:
-        return self._finish(text, self._scan(text, False, known, rules=False))
+        return self._finish(text, self._read(text, False, known, rules=False))
 
     def identity(self, kind: str, value: str) -> str:
         """A form that is the same for every spelling of one value."""
@@ -211,10 +211,18 @@ class Detector:
             return {text: spans for text, spans in own if spans}
         return found
 
-    def _scan(
+    def _scan(self, text: str, guess: bool, known: KnownValues | None) -> list[Found]:
+        """Everything but users' patterns and plugins. Of equal spans, the earlier one counts."""
+        if len(text) < 8 * sections.SIZE:
+            return self._read(text, guess, known)
+        # A known value or a registered secret can be of any length, so these see the whole.
+        found = self._read(text, False, known, rules=False) if known or self._secrets.any else []
+        read = functools.partial(self._read, guess=guess, known=None)
+        return found + sections.scan(text, read, self._words.longest)
+
+    def _read(
         self, text: str, guess: bool, known: KnownValues | None, *, rules: bool = True
     ) -> list[Found]:
-        """Everything but users' patterns and plugins. Of equal spans, the earlier one counts."""
         found: list[Found] = []
         plain = without_tokens(text, self._token_kinds) if tokens.may_hold_token(text) else text
         offsets, hangul = None, False

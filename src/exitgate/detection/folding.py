@@ -6,7 +6,7 @@ import functools
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from itertools import pairwise
+from collections.abc import Iterator
 
 from exitgate.detection.spans import Found
 
@@ -61,8 +61,9 @@ class Offsets:
 
 def beyond_ascii(text: str) -> str:
     """The other characters, which are few in most texts, and so quicker to search."""
-    blocks = (text[at : at + _BLOCK].encode(errors="ignore") for at in range(0, len(text), _BLOCK))
-    return b"".join([block.translate(None, _ASCII) for block in blocks]).decode()
+    if len(text) > _BLOCK:
+        return "".join(beyond_ascii(text[at : at + _BLOCK]) for at in range(0, len(text), _BLOCK))
+    return text.encode("utf-8", "ignore").translate(None, _ASCII).decode()
 
 
 def fold(text: str, unusual: str = "") -> tuple[str, Offsets | None]:
@@ -80,9 +81,15 @@ def fold(text: str, unusual: str = "") -> tuple[str, Offsets | None]:
     return _shrunk(text) if _SHRINK.search("".join(odd)) else (text, None)
 
 
+def places(text: str, char: str) -> Iterator[int]:
+    """Where `char` stands. Far quicker than a regular expression, if it is rare."""
+    at = -1
+    while (at := text.find(char, at + 1)) >= 0:
+        yield at
+
+
 def _between_digits(text: str, dash: str) -> str:
-    parts = text.split(dash)
-    if not any(left[-1:].isdigit() and right[:1].isdigit() for left, right in pairwise(parts)):
+    if not any(text[at - 1 : at + 2 : 2].isdigit() for at in places(text, dash)):
         return text
     return re.sub(rf"{dash}(?<=\d.)(?=\d)", "-", text)
 
@@ -110,8 +117,13 @@ def _plain(char: str) -> str:
 
 def unescape(text: str) -> str:
     """A written `\\n`, as in a log line or JSON inside text, is no letter of the next word."""
-    first, *rest = text.split("\\")
-    return first + "".join(_UNESCAPED.get(part[:1], "\\" + part[:1]) + part[1:] for part in rest)
+    pieces: list[str] = []
+    done = 0
+    for at in places(text, "\\"):
+        if blank := _UNESCAPED.get(text[at + 1 : at + 2]):
+            pieces += text[done:at], blank
+            done = at + 2
+    return "".join([*pieces, text[done:]]) if pieces else text
 
 
 def unaccented(text: str) -> str:

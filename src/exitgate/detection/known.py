@@ -7,6 +7,7 @@ costs the same however many values there are, and a new value needs nothing rebu
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, compress, count
 from typing import TYPE_CHECKING
@@ -48,6 +49,9 @@ _OTHER_FORM = _SHORT_FORMS | {short: full for full, short in _SHORT_FORMS.items(
 _NOT_ALONE = (*lexicon.WORDS, lexicon.OTHER)
 _STOCK_PASSWORDS = lexicon.words("admin default guest local postgres mysql testing")
 _WIDEST_GAP = 4
+#: Every spelling of such a number has at least nine digits, even without its country code.
+_is_long_number = re.compile(r"(?:\+1 ?)?\(?(?!00)\d(?:[ ()./-]{0,3}+\d){9,}+", re.A).fullmatch
+_ZEROS = bytes.maketrans(b"123456789 ()./-", b"0" * 15)
 
 
 def _lowered(text: str) -> str:
@@ -65,7 +69,7 @@ class Phrases:
 
     def __init__(self) -> None:
         self._kinds: dict[str, str] = {}
-        self._longest = 1
+        self.longest = 1
         #: For a first word, a bit for each length in words that a value has.
         self.lengths: dict[str, int] = {}
 
@@ -75,8 +79,8 @@ class Phrases:
     def add_words(self, kind: str, words: list[str]) -> None:
         if words:
             self._kinds.setdefault(key := " ".join(words), kind)
-            if (length := len(key) + _WIDEST_GAP * len(words)) > self._longest:
-                self._longest = length
+            if (length := len(key) + _WIDEST_GAP * len(words)) > self.longest:
+                self.longest = length
             self.lengths[words[0]] = self.lengths.get(words[0], 0) | 1 << len(words)
 
     def matches(self, text: str) -> Iterator[Found]:
@@ -99,7 +103,7 @@ class Phrases:
 
     def unfinished_from(self, text: str) -> int:
         """Where the last words of `text` may be the first of a longer value."""
-        tail = text[-self._longest :]
+        tail = text[-self.longest :]
         words = _words(tail)
         for first in compress(count(), map(self.lengths.__contains__, words)):
             if self.lengths[words[first]] >> len(words) - first:
@@ -138,6 +142,7 @@ class KnownValues:
         self._detector = detector
         self._waiting: list[tuple[str, str]] = []
         self._emails: list[str] = []  # filed only once a text could hold one
+        self._long_numbers: deque[tuple[str, str]] = deque()  # likewise
         self._phrases = Phrases()
         self._numbers: dict[str, str] = {}
         self._fewest_digits = 9
@@ -160,9 +165,10 @@ class KnownValues:
             self._emails = []
         if self._phrases.lengths:
             found += [span for span in self._phrases.matches(text) if _is_meant(text, *span)]
-        if self._numbers:
-            long_enough = rf"[0-9](?:[ ()./-]{{0,3}}+[0-9]){{{self._fewest_digits - 1},}}+"
-            for match in re.finditer(long_enough, text):
+        if self._numbers or self._long_numbers:
+            for match in _numbers_in(text, self._fewest_digits):
+                while self._long_numbers:
+                    self._file_number(*self._long_numbers.popleft())
                 self._scan_number(text, match, found)
 
     def unfinished_from(self, text: str) -> int:
@@ -183,6 +189,8 @@ class KnownValues:
                 self._emails.append(value)
             elif kind == "IP":  # by its words: without its dots it is just a number
                 self._phrases.add_words(kind, _words(value) if len(value) > 4 else [])
+            elif _is_long_number(value):
+                self._long_numbers.append((kind, value))
             elif _NUMERIC.fullmatch(value):
                 self._file_number(kind, value)
             elif kind == "PERSON":
@@ -246,6 +254,15 @@ class KnownValues:
                     start, end = group.start(), last.end()
                     if len(number) > 8 or _is_bare(text, start, end):
                         found.append((_with_lead(text, start, end), end, kind))
+
+
+def _numbers_in(text: str, fewest: int) -> Iterator[re.Match[str]]:
+    """Numbers of so many digits. Finding a long enough stretch first is several times faster."""
+    number = re.compile(rf"[0-9](?:[ ()./-]{{0,3}}+[0-9]){{{fewest - 1},}}+")
+    for stretch in re.finditer(
+        b"0" * fewest + b"0*", text.encode("ascii", "replace").translate(_ZEROS)
+    ):
+        yield from number.finditer(text, *stretch.span())
 
 
 def _is_bare(text: str, start: int, end: int) -> bool:

@@ -79,7 +79,7 @@ def _name_size(text: str, match: re.Match[str]) -> int:
             weight += _TITLED
         elif (bare and text[end : end + 1] in "\0\r\n)") or word.endswith("입니다"):
             weight += _ENDS_A_LINE
-        if role := _ROLE_BEFORE.search(text, max(0, match.start() - 10), match.start()):
+        if role := _ROLE_BEFORE.search(text, match.start() - 10, match.start()):
             weight += _LABELLED if role["label"] else _AFTER_ROLE
         if weight >= _ENOUGH and not _PROVINCE.match(word):
             return size
@@ -147,7 +147,7 @@ _DETAIL = re.compile(
 
 
 def _address(text: str, number: re.Match[str]) -> Found | None:
-    head = _DISTRICTS.search(text, max(0, number.start() - 48), number.start())
+    head = _DISTRICTS.search(text, number.start() - 48, number.start())
     detail = _DETAIL.match(text, number.end())
     if not head or not detail:
         return None

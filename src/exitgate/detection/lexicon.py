@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import gzip
-import sys
+import re
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
-from itertools import repeat
 from typing import NamedTuple
+from zlib import crc32
 
-from exitgate.detection.folding import unaccented
+from exitgate.detection.folding import encodable, unaccented
 
 #: The sorts of word. A `WORD_` name is also an ordinary word, a `MAYBE_` name a place or brand.
 WORD, OTHER, UNKNOWN = "word", "other", ""
@@ -18,6 +19,15 @@ FAMILY, MAYBE_FAMILY, WORD_FAMILY = "family", "maybe_family", "word_family"
 #: Names that are nothing else, and so are names in lower case too.
 PLAIN_GIVEN, PLAIN_FAMILY = "plain_given", "plain_family"
 WORDS = frozenset({WORD, WORD_GIVEN, WORD_FAMILY})
+
+# A dict of all English words would take 30 MB, and a third of a second to fill. So they are shipped
+# as a hash table: each bucket is a string of entries, such as `G:maria,w:table,`.
+_BUCKETS = 1 << 15
+_SORTS = {
+    "w": WORD, "o": OTHER, "g": GIVEN, "G": PLAIN_GIVEN, "h": MAYBE_GIVEN, "i": WORD_GIVEN,
+    "f": FAMILY, "F": PLAIN_FAMILY, "e": MAYBE_FAMILY, "d": WORD_FAMILY,
+}  # fmt: skip
+_CODES = {sort: code for code, sort in _SORTS.items()}
 
 
 def words(text: str) -> frozenset[str]:
@@ -47,7 +57,8 @@ _CORRECTIONS = {
     "october november december hi hey hej hola ciao hallo bonjour hello mr mrs ms dr prof sir "
     "madam miss jr sr inc ltd llc corp co st ave do can the christmas easter god lord english "
     "french german spanish dutch irish omg lol ok lorem ipsum foo bar baz qux id de la van von "
-    "der del el al le da di et utf ascii todo dict col corr len mac mars",
+    "der del el al le da di et utf ascii todo dict col corr len mac mars "
+    "calibri arial helvetica verdana tahoma segoe lucida consolas aptos",
     WORD_GIVEN: "april may june august jan jun max sue pat ray rob don art sunny summer",
     WORD_FAMILY: "doe",
     MAYBE_GIVEN: " ".join(PRODUCTS - {"max", "chase", "delta", "ruby", "julia"}),
@@ -56,18 +67,14 @@ _CORRECTIONS = {
     "wendy's kellogg heinz nestle bayer pfizer merck deloitte mckinsey goldman barclays visa "
     "fahrenheit celsius kelvin fourier euler gauss bayes markov poisson fibonacci hermite darwin "
     "alzheimer parkinson crohn hodgkin oscar emmy nobel grammy jinja mozilla hadoop haskell "
-    "erlang macintosh calibri arial disney pydantic numba conda",
+    "erlang macintosh disney pydantic numba conda",
     FAMILY: "trump",
     PLAIN_FAMILY: "obama biden putin",
 }
 
 
 class English(NamedTuple):
-    sorts: dict[str, str]
-    #: Words that can begin a name in lower case.
-    openers: frozenset[bytes]
-    #: The words that seldom begin a name, with spaces between.
-    unnamed: str
+    buckets: list[str]
     #: Places of several words, joined by `_`.
     places: frozenset[str]
 
@@ -86,25 +93,32 @@ def _lists(language: str) -> dict[str, list[str]]:
     return {name: entries.split(" ") for name, _, entries in lines}
 
 
+def in_buckets(lists: Mapping[str, Iterable[str]]) -> list[str]:
+    """The table to ship, from the words of each sort."""
+    buckets = [""] * _BUCKETS
+    _file(buckets, lists)
+    return buckets
+
+
+def _file(buckets: list[str], lists: Mapping[str, Iterable[str]]) -> None:
+    for sort, keys in lists.items():
+        for key in keys:
+            index = crc32(key.encode()) % _BUCKETS
+            before, listed, after = buckets[index].partition(f":{key},")
+            buckets[index] = f"{before[:-1] if listed else before}{after}{_CODES[sort]}:{key},"
+
+
 @functools.cache
 def english() -> English:
     lists = _lists("english")
-    places = frozenset(lists.pop("places"))
-    sorts: dict[str, str] = {}
-    for sort, entries in [*lists.items(), *((s, e.split()) for s, e in _CORRECTIONS.items())]:
-        sorts.update(zip(entries, repeat(sys.intern(sort))))
-    openers = [
-        *lists[PLAIN_GIVEN],
-        *lists[PLAIN_FAMILY],
-        *lists[GIVEN],
-        *lists[MAYBE_GIVEN],
-        _CORRECTIONS[PLAIN_FAMILY],
-    ]
-    idle = [*lists[WORD], *lists[WORD_FAMILY], *lists[OTHER], *_CORRECTIONS[WORD].split()]
-    unnamed = " ".join(
-        set(idle).difference(*(e.split() for s, e in _CORRECTIONS.items() if s != WORD))
-    )
-    return English(sorts, frozenset(" ".join(openers).encode().split()), unnamed, places)
+    _file(lists["buckets"], {sort: keys.split() for sort, keys in _CORRECTIONS.items()})
+    return English(lists["buckets"], frozenset(lists["places"]))
+
+
+def all_of(*sorts: str) -> str:
+    """Every word of these sorts, with spaces between."""
+    table = "".join(english().buckets)
+    return " ".join(" ".join(re.findall(f"{_CODES[sort]}:([^,]+)", table)) for sort in sorts)
 
 
 @functools.cache
@@ -115,7 +129,10 @@ def korean() -> Korean:
 
 
 def sort_of(word: str) -> str:
-    return english().sorts.get(unaccented(word).lower(), UNKNOWN)
+    key = (word if word.isascii() else encodable(unaccented(word))).lower()
+    bucket = english().buckets[crc32(key.encode()) % _BUCKETS]
+    before, listed, _ = bucket.partition(f":{key},")
+    return _SORTS[before[-1]] if listed else UNKNOWN
 
 
 def is_word(word: str) -> bool:

@@ -55,7 +55,8 @@ _THINGS = words(
     "pharmaceuticals street avenue road boulevard square bridge county city island islands valley "
     "river bay beach springs heights falls stadium station tower building plaza orchestra award "
     "prize act disease syndrome theorem algorithm transform distribution license licence pro sons "
-    "edition series server cloud studio studios international global consulting logistics"
+    "edition series server cloud studio studios international global consulting logistics "
+    "gothic sans serif mono bold italic condensed"
 )
 _BRANDS = words(
     "hugo_boss calvin_klein ralph_lauren tommy_hilfiger louis_vuitton michael_kors kate_spade "
@@ -74,6 +75,8 @@ _JOBS = words(
 
 def is_a_thing(keys: list[str], first: int, stop: int) -> bool:
     """Whether the words from `first` to `stop` of a capitalised run are part of a thing's name."""
+    if len(keys) == 1:
+        return False
     if not _THINGS.isdisjoint(keys[first + 1 : stop + 2]):
         return _JOBS.isdisjoint(keys[stop:])
     if first and (
@@ -88,7 +91,10 @@ def is_a_thing(keys: list[str], first: int, stop: int) -> bool:
 
 
 def is_titled(text: str, start: int) -> bool:
-    return text[max(0, start - 12) : start].lower().rstrip(". ").rpartition(" ")[2] in TITLES
+    return (
+        text[start - 12 if start > 12 else 0 : start].lower().rstrip(". ").rpartition(" ")[2]
+        in TITLES
+    )
 
 
 def weigh(text: str, start: int, end: int, last: int, weight: int, alone: str | None) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 
-from exitgate.detection import addresses, lexicon
+from exitgate.detection import addresses, lexicon, lower_case_names
 from exitgate.detection.folding import LETTER, UPPER, unaccented
 from exitgate.detection.lexicon import (
     FAMILY,
@@ -26,14 +26,12 @@ from exitgate.detection.name_context import (
     ENOUGH,
     HINTED,
     NEVER,
-    PLACE_PREFIXES,
     TITLES,
     is_a_thing,
     is_titled,
     weigh,
 )
 from exitgate.detection.spans import Found
-from exitgate.detection.triggers import OUTLINE
 
 INITIAL, PARTICLE = "initial", "particle"
 #: How much a word speaks for a name, as its first word and as a later one.
@@ -46,6 +44,8 @@ _LATER = {
     PLAIN_FAMILY: 25, UNKNOWN: 13, OTHER: 4, INITIAL: 6, WORD_FAMILY: 12, PARTICLE: 0,
 }  # fmt: skip
 _GIVEN = (PLAIN_GIVEN, GIVEN, MAYBE_GIVEN, WORD_GIVEN)
+_SURELY_GIVEN = (PLAIN_GIVEN, GIVEN)
+_SURELY_LATER = (PLAIN_FAMILY, FAMILY, PLAIN_GIVEN, GIVEN, UNKNOWN, WORD_FAMILY, MAYBE_FAMILY)
 _LONGEST = 6
 
 PARTICLES = words("van von der den de del della da das dos di du la le bin binti ibn al el ter ten")
@@ -60,9 +60,8 @@ def _runs(upper: str, letter: str) -> re.Pattern[str]:
     rest = rf"(?:[{letter}]++(?:{joined}){{0,3}}+|['’](?=[A-Z])[{letter}]++|\.(?= [{upper}])|)"
     particles = rf"(?:(?=[a-v])(?:{'|'.join(sorted(PARTICLES))})[ -]){{0,2}}"
     first = rf"[{upper}](?<![0-9_{letter}].){rest}"
-    return re.compile(
-        rf"{first}(?: (?=[{upper}]|[a-z]{{2,5}}[ -][{upper}dl]){particles}[{upper}]{rest}){{0,15}}+"
-    )
+    later = rf" (?=[{upper}]|[a-z]{{2,5}}[ -][{upper}dl]){particles}[{upper}]{rest}"
+    return re.compile(rf"({first}(?:{later}){{0,15}}+)")
 
 
 RUN = _runs(UPPER, LETTER)
@@ -72,25 +71,32 @@ _NAMELESS = frozenset({WORD, WORD_FAMILY, OTHER, INITIAL})
 
 
 @functools.cache
-def _idle() -> frozenset[str]:
+def _idle() -> set[str]:
     """Words that make no name among themselves, unless a title stands before them."""
-    words = lexicon.english().unnamed.title().split()
-    acronyms = [word.upper() for word in words if len(word) < 6]
-    return frozenset([*words, *acronyms, "A", "I"]) - _TITLES - {"MR", "MRS"}
+    words = lexicon.all_of(WORD, WORD_FAMILY, OTHER).title().split()
+    idle = {*words, *(word.upper() for word in words if len(word) < 6), "A", "I"}
+    idle -= {*_TITLES, "MR", "MRS"}
+    return idle
 
 
 def scan(text: str, found: list[Found]) -> None:
-    are_idle = _idle().issuperset
+    idle = _idle()
     taken = sorted(found, reverse=True) if found else []  # no need to look inside these
-    last = title = -9  # where the last name ended, and the last title
-    for match in (_ASCII_RUN if text.isascii() else RUN).finditer(text):
-        run = match[0].split()
-        if are_idle(run) and match.start() != title + 2:
+    last = titled = -9  # where the last name ended, and where one would follow the last title
+    end = 0
+    # Splitting makes no match objects, which cost more than the search does.
+    pieces = iter((_ASCII_RUN if text.isascii() else RUN).split(text))
+    for gap, written in zip(pieces, pieces):  # noqa: B905
+        start = end + len(gap)
+        end = start + len(written)
+        if written in idle and start != titled:
             continue
-        start, end = match.span()
+        run = written.split()
+        if start != titled and idle.issuperset(run):
+            continue
         if run[-1] in _TITLES:
-            title = end
-        if end - start < 5 and (title == end or match[0].isupper()):
+            titled = end + 2
+        if end - start < 5 and (titled > end or written.isupper()):
             continue
         while taken and taken[-1][1] < end:
             taken.pop()
@@ -99,27 +105,30 @@ def scan(text: str, found: list[Found]) -> None:
         if text[end + 1 : end + 2].isdigit() and (street := addresses.numbered(text, start, end)):
             found.append(street)
         elif len(run) > 1:
-            last = _read_run(text, start, run, unaccented(match[0]).lower().split(), last, found)
+            last = _read_run(text, start, run, unaccented(written).lower().split(), last, found)
         elif _is_name_alone(text, start, end, last):
-            found.append((start, last := end, "PERSON"))
-    _scan_lower_case(text, found)
+            found.append((start, last := lower_case_names.with_surname(text, end), "PERSON"))
+    lower_case_names.scan(text, found)
 
 
 def _is_name_alone(text: str, start: int, end: int, last: int) -> bool:
     word = text[start:end]
-    sort = _sort(word, unaccented(word).lower())
+    sort = _sort(word)
     if sort == WORD:
         return text.endswith(("Mr. ", "Mrs. ", "Ms. "), 0, start)
     weight = _weight_alone(word, sort)
     return weight + weigh(text, start, end, last, weight, sort) >= ENOUGH
 
 
-def _sort(written: str, key: str) -> str:
-    if len(key) < 2 or key[-1] == ".":
+def _sort(written: str) -> str:
+    if len(written) < 2 or written[-1] == ".":
         return INITIAL
-    if key in PARTICLES:
+    if len(written) < 6 and unaccented(written).lower() in PARTICLES:
         return PARTICLE
-    sort = lexicon.english().sorts.get(key)
+    sort = lexicon.sort_of(written)
+    if sort and written.istitle() and written.isalpha():
+        return sort
+    key = unaccented(written).lower()
     if "-" in key and not sort:
         return _hyphenated(written, key)
     if written[1:].islower():
@@ -133,7 +142,7 @@ _PREFIXED = re.compile(r"(?:[OD]['’]|Mc|Mac(?!Book)|De|Di|Du|L[ae]|Van|Fitz)[A
 
 
 def _hyphenated(written: str, key: str) -> str:
-    parts = [_sort(part.title(), part) for part in key.split("-") if part not in PARTICLES]
+    parts = [_sort(part.title()) for part in key.split("-") if part not in PARTICLES]
     if WORD in parts or not parts:
         if parts and _FIRST.get(parts[0], 0) > ENOUGH and written.istitle():
             return MAYBE_FAMILY  # Smith-Carpenter
@@ -147,10 +156,21 @@ def _read_run(
     text: str, at: int, run: list[str], keys: list[str], last: int, found: list[Found]
 ) -> int:
     """Add the names in a run of capitalised words, and say where the last one ended."""
-    sorts = list(map(_sort, run, keys))
+    sorts = list(map(_sort, run))
     if _NAMELESS.issuperset(sorts) and TITLES.isdisjoint(keys) and not is_titled(text, at):
         return last
     first, size = 0, len(run)
+    if (
+        size == 2
+        and sorts[0] in _SURELY_GIVEN
+        and sorts[1] in _SURELY_LATER
+        and not run[1].isupper()
+    ):
+        end = at + len(run[0]) + 1 + len(run[1])  # the commonest case, and it needs no weighing
+        if weigh(text, at, end, last, ENOUGH, None) < 0 or is_a_thing(keys, 0, 2):
+            return last
+        found.append((at, end, "PERSON"))
+        return end
     while first < size:
         sort, stop, end = sorts[first], first + 1, at + len(run[first])
         # In "Call Maria" the name begins with the second word.
@@ -217,58 +237,10 @@ def looks_like_a_name(value: str) -> bool:
     keys = unaccented(" ".join(run)).lower().split()
     if value.islower() or value.isupper():
         run = [word.title() for word in run]
-    sorts = list(map(_sort, run, keys))
+    sorts = list(map(_sort, run))
     if WORD in sorts or is_a_thing(keys, 0, len(keys)):
         return False
     if value.islower() and len(value) < 5:  # "var", "sem"
         return sorts[0] == PLAIN_GIVEN
     weight = _FIRST[sorts[0]] + sum(_LATER[sort] for sort in sorts[1:])
     return weight >= (ENOUGH if value.islower() or len(run) > 1 else _FIRST[MAYBE_GIVEN])
-
-
-_LOWER_NAME = re.compile(
-    r"(?<![\w./@\\$=#:<`\"'%&*{(\[-])([a-z]{3,}+)(?![\w@(=/\\:\[-]|\.\w| [=<>]| ?[+*]=)"
-    r"(?: [a-z]\.?(?= ))?(?: ([^\W\d_]{3,}+)(?!['’][^s]|[\w(=]))?"
-)
-# A capital stays in its word and spoils it, so that only words in lower case are looked up.
-_CASED = bytes(code if chr(code).isupper() else OUTLINE[code] for code in range(256))
-_SURNAMES = (PLAIN_FAMILY, FAMILY, PLAIN_GIVEN, GIVEN)
-_WORDLIKE_SURNAMES = words(
-    "doe brown white green black young king hall hill wood cook baker turner walker carter hunter"
-)
-_BLOCK = 2048  # each name in a block costs a pass over it
-
-
-def _scan_lower_case(text: str, found: list[Found]) -> None:
-    """Chat is typed without capitals: "ask maria kovacs"."""
-    openers, base = lexicon.english().openers, 0
-    while block := text[base : base + _BLOCK + 32].encode("latin-1", "replace"):
-        for name in openers.intersection(block.translate(_CASED).split()):
-            at = block.find(name)
-            while 0 <= at < _BLOCK:
-                match = _LOWER_NAME.match(text, base + at)
-                if match and len(match[1]) == len(name) and (end := _lower_end(match)):
-                    found.append((base + at, end, "PERSON"))
-                at = block.find(name, at + 1)
-        base += _BLOCK
-
-
-def _lower_end(match: re.Match[str]) -> int:
-    first, last = lexicon.sort_of(match[1]), lexicon.sort_of(match[2]) if match[2] else WORD
-    before = match.string[max(0, match.start() - 12) : match.start()]
-    if (
-        first in (PLAIN_GIVEN, PLAIN_FAMILY)
-        and before[:-1].rpartition(" ")[2] not in PLACE_PREFIXES
-    ):
-        surname = last not in (*lexicon.WORDS, OTHER) or match[2] in _WORDLIKE_SURNAMES
-        return match.end() if surname else match.end(1)
-    if (
-        first in (GIVEN, MAYBE_GIVEN)
-        and last in _SURNAMES
-        and min(len(match[1]), len(match[2])) > 3
-    ):
-        return match.end()
-    return match.end(1) if first == GIVEN and _INTRODUCED.search(before) else 0
-
-
-_INTRODUCED = re.compile(r"\b(?:name is|calls? me|hi|hey|hello|dear|thanks|mrs?\.?|ms\.?) $", re.I)

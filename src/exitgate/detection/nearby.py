@@ -80,7 +80,7 @@ def _gap(text: str, end: int, *, letters: bool = False) -> _Gap | None:
     if between[-1:] in "+(" or between.endswith("+ "):
         between = between.rstrip("+( ") if "+" in between[-2:] else between[:-1]
         between = match[0][: len(between) + match[0][len(between) :].startswith(" ")]
-    elif letters and (lead := _LEAD.search(between, max(0, len(between) - 7))):
+    elif letters and (lead := _LEAD.search(between, len(between) - 7)):
         between = between[: lead.start()] if lead[0] not in ("ID ", "NO ", "IS ") else between
     elif between[-1].isascii() and between[-1].isalpha():
         return None
@@ -139,7 +139,7 @@ _PHONE_BEFORE = re.compile(r"(?<![\w.-])(\(?\d[\d ().-]{5,18}\d)(?: \(|[ -])$")
 def _phone_label(text: str, start: int, end: int) -> Found | None:
     """A signature block puts the label on either side: `Desk: 555 0143`, `555 0143 (fax)`."""
     if text[start - 2 : start - 1].isdigit() or text[start - 3 : start - 2].isdigit():
-        match = _PHONE_BEFORE.search(text, max(0, start - 24), start)
+        match = _PHONE_BEFORE.search(text, start - 24, start)
         if match and len(digits(match[1])) > 6 and not _CALENDAR.fullmatch(match[1]):
             return (*match.span(1), "PHONE")
     return _phone(text, start, end) if text[end : end + 1] == ":" else None
@@ -187,7 +187,7 @@ _DATE_BEFORE = re.compile(rf"(?<!\d)({DATE})\.? ?$")
 
 
 def _birth_before(text: str, start: int, _: int) -> Found | None:
-    match = _DATE_BEFORE.search(text, max(0, start - 16), start)
+    match = _DATE_BEFORE.search(text, start - 16, start)
     return (*match.span(1), "DATE_OF_BIRTH") if match else None
 
 
@@ -202,7 +202,7 @@ def _korean_account(text: str, start: int, end: int) -> Found | None:
     if text.startswith("증권번호", start):  # an insurance policy
         return None
     span = (_banked if text[start:end] in _BANK_WORDS else _account)(text, start, end)
-    bank = span and _BANK.search(text, max(0, span[0] - 14), span[0])
+    bank = span and _BANK.search(text, span[0] - 14, span[0])
     return (bank.start(), span[1], "ACCOUNT") if span and bank else span
 
 

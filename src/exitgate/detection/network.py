@@ -64,7 +64,7 @@ def _ipv4(text: str, start: int, _: int) -> Found | None:
     # Loopback, "any" and netmasks point at nobody.
     if not match or match[0].startswith(("127.", "0.", "255.")):
         return None
-    if _VERSION.search(text, max(0, start - 12), start):
+    if _VERSION.search(text, start - 12, start):
         return None
     return start, match.end(), "IP"
 
@@ -81,7 +81,7 @@ def scan(text: str, found: list[Found]) -> None:
     """What hangs on punctuation that the outline does not keep."""
     at = -1
     while (at := text.find(":", at + 1)) >= 0:  # far quicker than a search, where colons are few
-        if not (match := _AFTER_COLON.match(text, at)):
+        if text[at + 1 : at + 2] in " \n" or not (match := _AFTER_COLON.match(text, at)):
             continue
         at = match.end() - 1
         if not match["password"]:
@@ -107,7 +107,7 @@ def is_ip(value: str) -> bool:
 
 
 def _at_word(text: str, start: int, end: int) -> Found | None:
-    sign = _AT.search(text, max(0, start - 1), end + 1)
+    sign = _AT.search(text, start - 1, end + 1)
     return _spelled_email(text, sign.start()) if sign else None
 
 

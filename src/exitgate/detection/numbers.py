@@ -145,7 +145,7 @@ class Numbers:
             and not _in_a_row(text, start)
         ):
             kind = "CARD"  # one mistyped digit does not make the other fifteen public
-        if not kind or _REFERENCE.search(text, max(0, start - 24), start):
+        if not kind or _REFERENCE.search(text, start - 24, start):
             return None
         return start, end, kind
 

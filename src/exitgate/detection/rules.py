@@ -5,7 +5,17 @@ from __future__ import annotations
 import functools
 from operator import itemgetter
 
-from exitgate.detection import addresses, korean, labelled, names, nearby, network, secrets, tables
+from exitgate.detection import (
+    addresses,
+    korean,
+    labelled,
+    lower_case_names,
+    names,
+    nearby,
+    network,
+    secrets,
+    tables,
+)
 from exitgate.detection.folding import has_hangul
 from exitgate.detection.national_ids import NationalIds
 from exitgate.detection.numbers import Numbers
@@ -24,7 +34,7 @@ class Rules:
             triggers = module.TRIGGERS + triggers
             words += module.KOREAN_TRIGGERS
         if guess:
-            triggers += labelled.GUESSING_TRIGGERS + addresses.TRIGGERS
+            triggers += labelled.GUESSING_TRIGGERS + addresses.TRIGGERS + lower_case_names.TRIGGERS
             words += labelled.KOREAN_GUESSING_TRIGGERS
         self._triggers = Triggers(triggers)
         self._korean = WordTriggers(words)

@@ -111,7 +111,7 @@ def _basic(text: str, start: int, _: int) -> Found | None:
 
 
 def _user_option(text: str, start: int, _: int) -> Found | None:
-    match = _USER_OPTION.search(text, max(0, start - 1), start + 200)
+    match = _USER_OPTION.search(text, start - 1, start + 200)
     if not match or match.start() > start + 2 or is_placeholder(match[1]) or match[1].isdigit():
         return None
     return (*match.span(1), "SECRET") if "curl" in text[max(0, start - 160) : start] else None

@@ -32,7 +32,7 @@ def safe_cut(
     text: str, limit: int, find: Callable[[str], list[Span]], first_cue: Callable[[str], int]
 ) -> int:
     """The latest safe cut at or before `limit`."""
-    if key := _OPEN_KEY.search(text, max(0, len(text) - _LONGEST_KEY)):
+    if key := _OPEN_KEY.search(text, len(text) - _LONGEST_KEY):
         limit = min(limit, key.start())
     whole = None
     for cut in _candidates(text, limit, first_cue):
@@ -74,7 +74,7 @@ def _is_ordinary(piece: str) -> bool:
 
 def _cue_is_waiting(text: str, cut: int, first_cue: Callable[[str], int]) -> bool:
     start = max(0, min(cut, len(text) - REACH // 2) - 24)
-    if cut > len(text) - _STREET and _NUMBERED.search(text, max(0, cut - _STREET), cut):
+    if cut > len(text) - _STREET and _NUMBERED.search(text, cut - _STREET, cut):
         return True  # "Apt. 4" may yet make a street of the words after a number
     return start + first_cue(text[start:]) < cut
 

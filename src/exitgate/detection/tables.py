@@ -13,7 +13,11 @@ from exitgate.detection.triggers import on
 #: Not a kind: the mark of a line that may be a header.
 HEADER = "header"
 _WIDEST = 600
-_ENDS_A_CELL = re.compile(r'[\w .#()]{0,16}+["*]{0,2} {0,40}(?:[|\t]|[,;](?! ))|[\w ]{0,12}"?\r?\n')
+_ENDS_A_CELL = re.compile(
+    r'[\w .#()]{0,16}+["*]{0,2}+ {0,40}+(?:[|\t]|[,;](?! ))|[\w ]{0,12}+"?\r?\n'
+)
+_TITLE = r" *+(?:[^ |\t,;]++ *+){0,6}+"  # more words are a sentence
+_TITLES = re.compile(rf"(?:{_TITLE}[|\t,;])++{_TITLE}")
 _LINE = re.compile(r"[^\n\0]*")
 _RULER = re.compile(r"[-|:+= \r]+")
 _CELLS = {
@@ -23,12 +27,15 @@ _CELLS = {
 
 
 def _header(text: str, start: int, end: int) -> Found | None:
-    last = text.find("\n", end, end + _WIDEST)
-    if last < 0 or not _ENDS_A_CELL.match(text, end):
+    if not _ENDS_A_CELL.match(text, end) or (last := text.find("\n", end, end + _WIDEST)) < 0:
         return None
     floor = max(0, start - _WIDEST)
     first = max(text.rfind("\n", floor, start), text.rfind("\0", floor, start)) + 1
-    return (first, last, HEADER) if first or not floor else None
+    return (
+        (first, last, HEADER)
+        if (first or not floor) and _TITLES.fullmatch(text, first, last)
+        else None
+    )
 
 
 def _cells(line: str, sign: str) -> list[tuple[int, str]]:

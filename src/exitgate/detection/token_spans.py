@@ -6,23 +6,28 @@ import re
 from collections.abc import Set
 
 from exitgate import tokens
-from exitgate.detection.folding import FILLER
+from exitgate.detection.folding import FILLER, places
 from exitgate.detection.spans import Found
 
-# Looking for a token's number first is many times faster than looking for its bracket.
-_NUMBERS = {
-    dash: re.compile(dash + r"[Cc]?[0-9]{1,9}(?:\\?\.[0-9]{1,6})?[\]\\】］&%]") for dash in "-‐‑–"
-}
+# Looking for a token's number, before a closing sign, is many times faster than reading brackets.
+_NUMBER = re.compile(r"[-‐‑–][Cc]?[0-9]{1,9}(?:\\?\.[0-9]{1,6})?.\Z")
+_CLOSING = "]\\】］&%"
 _BEFORE, _AFTER = 96, 8
 
 
 def token_spans(text: str, kinds: Set[str]) -> list[Found]:
     """Tokens of `kinds`, and of any kind spelled in capitals; with digits it could be a key."""
     found: list[Found] = []
-    numbers = [
-        match for dash in _NUMBERS if dash in text for match in _NUMBERS[dash].finditer(text)
+    ends = [
+        at
+        for sign in _CLOSING
+        if sign in text
+        for at in places(text, sign)
+        if text[at - 1].isdigit()
     ]
-    for number in sorted(numbers, key=re.Match.start):
+    for at in sorted(ends):
+        if not (number := _NUMBER.search(text, at - 19, at + 1)):
+            continue
         base = max(0, number.start() - _BEFORE, found[-1][1] - 1 if found else 0)
         piece = text[base : number.end() + _AFTER]
         for start, end, kind, token in tokens.mentions(piece):

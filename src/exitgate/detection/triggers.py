@@ -9,6 +9,7 @@ to build. A trigger that begins with a space begins at the start of a word.
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Iterable, Iterator
 
 from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
@@ -40,6 +41,11 @@ def digit_shapes(count: int) -> Iterator[str]:
         yield "_0" + "".join(gaps)
 
 
+def _family(rule: Rule) -> str:
+    """The one kind that a rule's module finds, if it names one as `KIND`; else the module."""
+    return getattr(sys.modules[rule.__module__], "KIND", rule.__module__)
+
+
 class Triggers:
     def __init__(self, triggers: Iterable[tuple[str, Rule]]) -> None:
         triggers = list(triggers)
@@ -48,26 +54,28 @@ class Triggers:
         )
         # The outline is padded with a space, which a trigger at a word's start takes up.
         self._entries = [
-            (rule, rule.__module__, int(word[0] != " "), 1 + (word[-1] == " "))
+            (rule, _family(rule), int(word[0] != " "), 1 + (word[-1] == " "))
             for word, rule in triggers
         ]
 
     def scan(self, text: str, found: list[Found]) -> None:
-        # A rule skips what one of its own module has found, which keeps long values linear.
+        # A rule skips what one of its family has found, which keeps long values linear.
         reached: dict[str, int] = {}
         entries, base, size = self._entries, 0, len(text)
         while base < size:
             block = text[base - 1 : base + _SPAN] + " " if base else f" {text[:_SPAN]} "
-            outline = block.encode("latin-1", "replace").translate(OUTLINE)
+            outline, stop = block.encode("latin-1", "replace").translate(OUTLINE), base + _BLOCK
             for index, start, end in self._automaton.find_matches_as_indexes(outline, True):
-                rule, module, left, right = entries[index]
-                start -= left
-                if 0 <= start < _BLOCK and (not reached or base + start >= reached.get(module, 0)):
-                    span = rule(text, base + start, base + end - right)
-                    if span:
-                        found.append(span)
-                        reached[module] = span[1]
-            base += _BLOCK
+                rule, family, left, right = entries[index]
+                start += base - left
+                if (
+                    base <= start < stop
+                    and (family not in reached or start >= reached[family])
+                    and (span := rule(text, start, base + end - right))
+                ):
+                    found.append(span)
+                    reached[family] = reached[span[2]] = span[1]
+            base = stop
 
     def first(self, text: str) -> int:
         outline = f" {text} ".encode("ascii", "replace").translate(OUTLINE)

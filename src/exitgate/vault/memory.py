@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from exitgate.detection import Detector, KnownValues
-from exitgate.tokens import LITERAL, SECRET, kind_of, spell
+from exitgate.tokens import LITERAL, SECRET, kind_of
 
 #: [token, value, identity ("" if it is the value), typed by the user]
 Issued = tuple[str, str, str, bool]
@@ -19,6 +19,7 @@ Page = dict[str, Any]
 
 _BURNED = "burned"
 _PAGE_TOKENS = 10_000
+_OPAQUE = frozenset({LITERAL, SECRET})  # these have one spelling, and are no known values
 
 
 class Memory:
@@ -49,12 +50,12 @@ class Memory:
         """The value's token. What a user typed is numbered apart, so a guess reveals nothing."""
         if token := self._tokens[kind, typed].get(value):
             return token
-        identity = value if kind in (LITERAL, SECRET) else detector.identity(kind, value)
+        identity = value if kind in _OPAQUE else detector.identity(kind, value)
         first = self._firsts[kind, typed].get(identity)
         token = self._next_spelling(first) if first else self._next_number(kind)
-        issued = token, value, "" if identity == value else identity, typed
-        self._add(kind, *issued)
-        self._draft.append(issued)
+        identity = "" if identity == value else identity
+        self._add(kind, token, value, identity, typed)
+        self._draft.append((token, value, identity, typed))
         return token
 
     def adopt(self, issued: Issued) -> None:
@@ -87,7 +88,7 @@ class Memory:
         if self._known is None or self._known[0] is not detector:
             self._known = detector, KnownValues(detector)
             pairs = ((kind_of(token), value) for token, value in self.values.items())
-            self._unindexed = [pair for pair in pairs if pair[0] not in (LITERAL, SECRET)]
+            self._unindexed = [pair for pair in pairs if pair[0] not in _OPAQUE]
             self._unindexed += [(SECRET, value) for value in self.secrets.values()]
         if self._unindexed:
             self._known[1].add_many(self._unindexed)
@@ -156,14 +157,14 @@ class Memory:
             self._firsts[kind, typed][identity or value] = token
         if typed:
             self.typed.add(token)
-        if self._known and kind not in (LITERAL, SECRET):
+        if self._known and kind not in _OPAQUE:
             self._unindexed.append((kind, value))
 
     def _next_number(self, kind: str) -> str:
-        burned = self.notes(_BURNED)
+        burned = self._notes.get(_BURNED, ())
         while True:
             number = self.counters[kind] = self.counters.get(kind, 0) + 1
-            if (token := spell(kind, f"{self._series}{number}")) not in burned:
+            if (token := f"[{kind}-{self._series}{number}]") not in burned:
                 return token
 
     def _next_spelling(self, first: str) -> str:
