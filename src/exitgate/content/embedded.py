@@ -17,9 +17,11 @@ from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from exitgate import tokens
 from exitgate.content import files, json_text, links
 from exitgate.content.editor import Edit, Editor, Edits, Opaque, Spot, apply
 from exitgate.content.escapes import locate
+from exitgate.content.fetching import Fetched
 from exitgate.content.limits import MAX_DEPTH, Where
 from exitgate.content.urls import Urls, holds_token, shifted
 from exitgate.labels import Sensitivity
@@ -75,8 +77,11 @@ class Decoding:
         self._where = where or Where()
 
     def edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
-        batch = self._decoded(texts, spots, 0)
-        return batch.back(self._editor.edit(batch.texts, batch.spots))
+        decoding = self
+        if isinstance(spots, Fetched):
+            decoding = Decoding(_InLink(self._editor, spots.link), self._where)
+        batch = decoding._decoded(texts, spots, 0)
+        return batch.back(decoding._editor.edit(batch.texts, batch.spots))
 
     def passes(self, what: Opaque) -> bool:
         return self._editor.passes(what)
@@ -111,18 +116,32 @@ class Decoding:
         parts = json_text.split(text)
         literals = parts[1::2]
         # The last one may be cut short, or be the prose that follows.
-        if not all(map(json_text.is_json, literals[:-1] or literals)) or _link_spans_literals(text):
+        if not all(map(json_text.is_json, literals[:-1] or literals)):
             return None
         view = json_text.Literals(parts, json_text.Path(spot, Where(place=spot.place)))
         if view.texts == [text]:
             return None
-        inner = self._decoded(view.texts, view.spots, depth + 1)
+        if across := _links_across_literals(text):
+            linked = view.within([link[:2] for link in across])
+            each = enumerate(zip(view.texts, view.spots, strict=True))
+            opened = {at: self._literal(*piece, depth + 1, at in linked) for at, piece in each}
+            inner = _spliced(view.texts, view.spots, opened)
+        else:
+            inner = self._decoded(view.texts, view.spots, depth + 1)
 
         def back(edits: Edits) -> list[Edit]:
             edits = inner.back(edits)
             return view.back(edits) if edits else []
 
         return _Opened(inner.texts, inner.spots, back)
+
+    def _literal(self, text: str, spot: Spot, depth: int, in_link: bool) -> _Opened:
+        decoding = Decoding(_InLink(self._editor), self._where) if in_link else self
+        inner = decoding._decoded([text], [spot], depth)
+        outer = _Batch(inner.texts, inner.spots, lambda edits: edits)
+        if in_link:
+            outer = _in_link(inner.texts, inner.spots, links.UNKNOWN_HOST)
+        return _Opened(*outer[:2], lambda edits: list(inner.back(outer.back(edits)).get(0, ())))
 
     def _base64(self, text: str, spot: Spot, depth: int) -> _Opened | None:
         """Ids and hashes look like base64 too, so it counts only if text or a file comes out."""
@@ -176,20 +195,36 @@ class Decoding:
 class _InLink:
     """For a file that travels inside a link: all of its text is part of that link."""
 
-    def __init__(self, editor: Editor) -> None:
-        self._editor = editor
+    def __init__(
+        self, editor: Editor, link: Callable[[], str] = lambda: links.UNKNOWN_HOST
+    ) -> None:
+        self._editor, self._link = editor, link
         self.passes = editor.passes
         self.withheld = editor.withheld
 
     def edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
-        shown, shown_spots = list(texts), list(spots)
-        for index in compress(count(), map(holds_token, texts)):
-            shown[index] = links.UNKNOWN_HOST + texts[index]
-            shown_spots[index] = spots[index]._replace(role="url")
-        return {
-            index: shifted(found, len(texts[index]) - len(shown[index]))
-            for index, found in self._editor.edit(shown, shown_spots).items()
-        }
+        joined = "\n".join(texts)
+        if not (tokens.may_hold_token(joined) and holds_token(joined) and (link := self._link())):
+            return self._editor.edit(texts, spots)
+        batch = _in_link(texts, spots, link)
+        return batch.back(self._editor.edit(batch.texts, batch.spots))
+
+
+def _in_link(texts: Sequence[str], spots: Sequence[Spot], link: str) -> _Batch:
+    shown, shown_spots = list(texts), list(spots)
+    for index in compress(count(), map(holds_token, texts)):
+        # A link of its own has a second host.
+        elsewhere = spots[index].role == "url" and not texts[index].startswith(link.rstrip())
+        shown[index] = (links.UNKNOWN_HOST if elsewhere else link) + texts[index]
+        shown_spots[index] = spots[index]._replace(role="url")
+
+    def back(edits: Edits) -> Edits:
+        moved = (
+            (at, shifted(found, len(texts[at]) - len(shown[at]))) for at, found in edits.items()
+        )
+        return {at: found for at, found in moved if found}
+
+    return _Batch(shown, shown_spots, back)
 
 
 def _candidates(texts: Sequence[str], spots: Sequence[Spot]) -> list[int]:
@@ -214,12 +249,12 @@ def _pieces_with(signs: Sequence[tuple[str, re.Pattern[str]]], joined: str) -> I
             yield index
 
 
-def _link_spans_literals(text: str) -> bool:
+def _links_across_literals(text: str) -> list[links.Link]:
     """Rendered as Markdown, `["![](https://host/","[PHONE-1]",")"]` is an image, not a list."""
     if "](" not in text and "]:" not in text and "<" not in text:
-        return False
-    targets = (text[link.start : link.end] for link in links.find(text) if not link.bare)
-    return any(_BARE_QUOTE.search(target) and holds_token(target) for target in targets)
+        return []
+    targets = ((link, text[link.start : link.end]) for link in links.find(text) if not link.bare)
+    return [link for link, target in targets if _BARE_QUOTE.search(target) and holds_token(target)]
 
 
 def _spliced(texts: Sequence[str], spots: Sequence[Spot], opened: dict[int, _Opened]) -> _Batch:

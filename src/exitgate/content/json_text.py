@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -121,6 +122,16 @@ class Literals:
             for index, found in sorted((self._indexes[piece], edits[piece]) for piece in edits)
             for start, end, text in _literal_edits(self._parts[index], found, ascii_only)
         ]
+
+    def within(self, spans: Sequence[tuple[int, int]]) -> set[int]:
+        """The pieces that reach into these spans of the JSON text."""
+        offsets = [0, *accumulate(map(len, self._parts))]
+        parts = {
+            index
+            for start, end in spans
+            for index in range(bisect_right(offsets, start) - 1, bisect_left(offsets, end))
+        }
+        return {piece for piece, index in enumerate(self._indexes) if index in parts}
 
     def _ascii_only(self) -> bool:
         """Whether to write `\\u00e9` for `é`: only if the text does so already."""

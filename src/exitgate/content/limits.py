@@ -35,6 +35,7 @@ class Where:
     place: str = ""
     depth: int = 0
     encoding: str = ""  # of a text file, once known
+    previewed: bool = False  # someone will read the pieces as they are shown
     _account: _Account = field(default_factory=_Account, repr=False)
 
     def at(self, place: str) -> str:
@@ -45,7 +46,7 @@ class Where:
         """The position of a file embedded at `place` in this one."""
         if self.depth >= MAX_DEPTH:
             raise self.too_deep(f"Files are nested more than {MAX_DEPTH} deep")
-        return Where(name, self.at(place), self.depth + 1, _account=self._account)
+        return Where(name, self.at(place), self.depth + 1, "", self.previewed, self._account)
 
     def spend(self, *, inflated_bytes: int = 0, members: int = 0) -> None:
         account = self._account

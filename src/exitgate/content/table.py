@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import BinaryIO, NamedTuple
 
-from exitgate.content import charset
+from exitgate.content import charset, fetching
 from exitgate.content.editor import Edit, Editor, apply
 from exitgate.content.headers import Columns, header_index, is_labels
 from exitgate.content.limits import Where
@@ -22,6 +22,8 @@ _LONGEST_QUOTED = 1 << 24
 _OPENED = r' *+"[^"]*+(?:""[^"]*+)*+'
 _IS_QUOTED = re.compile(_OPENED + '" *').fullmatch
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]")
+#: Also after a delimiter that another program may split at. `- image (1)` is an item in a list.
+_MAY_START_FORMULA = re.compile(r'(?:\A|[,;\t|])[\s"]*+(?:=|[-+@](?!\s+\w+ ))')
 _SIGNED_NUMBER = re.compile(r"\s*[-+][\d\s().,/-]*(?:(?:e[-+]?|x|ext\.? ?)\d+)?%?", re.IGNORECASE)
 _ACTS_IN_FORMULA = re.compile(r'[|!"=&]|[^\W\d]\(')
 
@@ -41,6 +43,7 @@ class _Block(NamedTuple):
 
 def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) -> bool:
     changed = False
+    editor = fetching.MayFetch(editor, lambda: _built_links(source, where))
     with charset.reading(source, where) as reader:
         writer = charset.Writer(target, reader)
         delimiter, blocks = _open(reader)
@@ -54,6 +57,21 @@ def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) ->
             changed |= bool(edits)
             writer.write("".join(block.parts))
     return changed
+
+
+def _built_links(source: BinaryIO, where: Where) -> set[str]:
+    """Reads the whole file, and leaves `source` where it was."""
+    found: set[str] = set()
+    position = source.tell()
+    source.seek(0)
+    with charset.reading(source, where) as reader:
+        for block in _open(reader)[1]:
+            if "(" in "".join(block.cells):
+                for cell in block.cells:
+                    if "(" in cell and (start := _MAY_START_FORMULA.search(cell)):
+                        found.update(fetching.links_in(cell[start.start() :]))
+    source.seek(position)
+    return found
 
 
 def read_table(data: bytes) -> list[dict[str, str]]:

@@ -10,8 +10,9 @@ import re
 
 from exitgate.content import files
 from exitgate.content.editor import Editor, Opaque, Spot
+from exitgate.content.fetching import MayFetch
 from exitgate.content.limits import Where
-from exitgate.content.office import blocks, workbook
+from exitgate.content.office import blocks, fetches, workbook
 from exitgate.content.office.blocks import Element
 from exitgate.content.office.cells import Cells
 from exitgate.content.office.layout import Layout
@@ -35,6 +36,8 @@ _OFFICE_XML = re.compile(rb"openxmlformats\.org|oclc\.org/ooxml|:opendocument:")
 _FIRST = ("worksheet", "sst", "document", "sld", "document-content")
 #: These repeat the names of sheets and fonts, or depend on whether anything changed.
 _LAST = ("Properties", "document-settings", "intelligence")
+#: Themes, styles and fonts are checked, but left out of a preview.
+_LOOKS = ("theme", "styles", "fonts", "tblStyleLst")
 
 
 def is_package(archive: Zip) -> bool:
@@ -47,6 +50,7 @@ def is_package(archive: Zip) -> bool:
 def rewrite_parts(archive: Zip, editor: Editor, where: Where) -> None:
     package = Package(archive, where)
     roots = _sort_out(package, editor, where)
+    editor = MayFetch(editor, lambda: fetches.links_of(package, roots))
     package.rename(editor)
     names = Names(editor, where.at("name"), (m.name for m in archive.members if not m.dropped))
     parts = _XmlParts(package, roots, names, editor)
@@ -126,10 +130,15 @@ class _XmlParts:
         self._book = workbook.read_workbook(package, roots, names)
         self._strings = workbook.shared_strings(package, roots)
         self._fields = workbook.pivot_fields(package, roots)
+        self._titles = workbook.sheet_names(package, roots) if package.previewed else {}
 
     def rewrite(self, member: Member) -> None:
         package, editor, book = self._package, self._editor, self._book
         where = package.where(member)
+        if where.previewed and self._roots[member] in _LOOKS:
+            return
+        if member in self._titles:
+            editor.edit([f"Sheet: {self._titles[member]}"], [Spot(where.place)])
         walk = Walk(editor, where, book.names)
         walk.fields = self._fields.get(member, ())
         edit, shortcut, size = walk.edit, None, 0

@@ -25,9 +25,10 @@ from exitgate.content.office.strings import PRESERVE, Strings, whole_text
 WAS_NUMBER = f"v{PRESERVE}>"
 _ATTRIBUTE = re.compile(r' ([st])="(\w*)"')
 _LETTERS = re.compile(r"[A-Z]*\Z")
-#: So many cells of a sheet are shown row by row, as an approver reads them. Columns are faster.
+#: So many cells of a sheet are shown row by row, to number tokens that way. Columns are faster.
 IN_READING_ORDER = 10_000
 _LONG = 1_000
+_WIDEST_GAP = 100
 _MOST_JOINED = 64
 _JOINS = re.compile(r"&|CONCAT|TEXTJOIN")
 _REFERENCE = re.compile(
@@ -87,6 +88,9 @@ class Cells:
         """The new values and the new formulas, by the cell's index in the block."""
         if not block.values:
             return {}, {}
+        if self._where.previewed:
+            self._preview(block)
+            return {}, {}
         rows, values, strings = block.rows, block.values, self._book.strings
         far_down = self._read >= IN_READING_ORDER
         steady = far_down and self._layout.goes_on(int(rows[0]), int(rows[-1]), len(set(rows)))
@@ -114,6 +118,21 @@ class Cells:
         show = {"s": self._book.strings.show, "n": format_.show}.get(type_, from_units)
         show = cache(show) if type_ == "n" and format_.epoch else show
         return _Kind(type_, style, show, format_, type_ == "str" and kind.endswith(WAS_NUMBER))
+
+    def _preview(self, block: Block) -> None:
+        """Every cell in its row and column, with its formula in full."""
+        rows: dict[str, list[str]] = defaultdict(list)
+        for index, (column, row, name, value) in enumerate(zip(*block[:4], strict=True)):
+            text = self._kind(name).show(value) if value else ""
+            if index in block.formulas:
+                text = f"{text} (={from_units(block.formulas[index])})".lstrip()
+            if text.strip():
+                gap = min(column_number(column) - 1 - len(rows[row]), _WIDEST_GAP)
+                rows[row] += [*[""] * gap, text]
+        spots = [
+            Spot(self._where.place, record=at) for at, row in enumerate(rows.values()) for _ in row
+        ]
+        self._edit([text for row in rows.values() for text in row], spots)
 
     def _under_headers(self, block: Block) -> _Found:
         """Rows that continue a table, column by column. A value that repeats is shown once."""

@@ -41,7 +41,7 @@ def key_of(name: str) -> str:
 
 class Package:
     def __init__(self, archive: Zip, where: Where) -> None:
-        self.archive, self._where = archive, where
+        self.archive, self._where, self.previewed = archive, where, where.previewed
         self._keys = {member: key_of(member.name) for member in archive.members}
         self._members = {key: member for member, key in self._keys.items()}
         self._places = {
@@ -75,6 +75,10 @@ class Package:
         links = self._links.get(self._keys[member] if member else "", ())
         targets = (self._members.get(link.target) for link in links if link.type in types)
         return [target for target in targets if target]
+
+    def target(self, member: Member, link_id: str) -> Member | None:
+        links = self._links.get(self._keys[member], ())
+        return next((self._members.get(link.target) for link in links if link.id == link_id), None)
 
     def drop(self, member: Member) -> None:
         folder, name = posixpath.split(key := self._keys[member])

@@ -61,29 +61,32 @@ def applied(raw: str, edits: Iterable[Edit]) -> str:
 
 
 class Batch:
-    """Collects strings for one call of the editor."""
+    """Collects strings for one call of the editor. Without `repeats`, each is shown once."""
 
-    def __init__(self, editor: Editor) -> None:
-        self._editor = editor
-        self._wanted: dict[tuple[str, Spot], list[tuple[Piece | None, Take]]] = {}
+    def __init__(self, editor: Editor, *, repeats: bool = False) -> None:
+        self._editor, self._repeats = editor, repeats
+        self._wanted: dict[tuple[str, Spot, int], list[tuple[Piece | None, Take]]] = {}
 
     def add(self, raw: str, dialect: Dialect | None, spot: Spot, take: Take) -> None:
         if dialect is None:
-            self._wanted.setdefault((raw, spot), []).append((None, take))
+            self._takers(raw, spot).append((None, take))
             return
         for found in dialect(raw):
             if isinstance(found, Edit):
                 take([found])
             elif found.text:
                 at = spot._replace(role=found.role) if found.role else spot
-                self._wanted.setdefault((found.text, at), []).append((found, take))
+                self._takers(found.text, at).append((found, take))
+
+    def _takers(self, text: str, spot: Spot) -> list[tuple[Piece | None, Take]]:
+        return self._wanted.setdefault((text, spot, len(self._wanted) * self._repeats), [])
 
     def flush(self) -> None:
         wanted, self._wanted = self._wanted, {}
         if not wanted:
             return
         takers = list(wanted.values())
-        texts, spots = zip(*wanted, strict=True)
+        texts, spots, _ = zip(*wanted, strict=True)
         for index, edits in self._editor.edit(texts, spots).items():
             for found, take in takers[index]:
                 take(found.back(edits) if found else edits)

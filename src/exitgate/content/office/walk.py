@@ -42,6 +42,7 @@ from exitgate.content.office.slots import (
 Spots = tuple[Spot, ...]
 _IS_WORDS = re.compile(r"@?[^@\[\d]*+(?:\d{1,4}[^@\[\d]*+){0,2}").fullmatch
 _MARKS = {"tab": "\t", "ptab": "\t", "noBreakHyphen": "-", "s": " ", "sym": " "}
+_STYLES = {"pStyle", "rStyle", "tblStyle", "cellStyle", "tableStyles", "lang", "themeFontLang"}
 #: Elements whose name is the cue for the values in them.
 _NAMED = {"property", "cacheField", "docVar", "attr", "user-defined", "user-field-decl"}
 
@@ -58,7 +59,7 @@ class Walk:
 
     def __init__(self, editor: Editor, where: Where, names: Names) -> None:
         self._editor, self._where, self._names = editor, where, names
-        self._batch, self.changes = Batch(editor), Changes()
+        self._batch, self.changes = Batch(editor, repeats=where.previewed), Changes()
         self._spot = Spot(where.place)
         self._layout = Layout(where)
         self._rows = 0
@@ -150,12 +151,14 @@ class Walk:
         raw = line[0].text if len(line) == 1 else "".join([slot.text for slot in line])
         if raw:
             dialect = dialect or (dialects.prose if "_x" in raw else None)
-            for spot in spots:
+            for spot in spots[:1] if self._where.previewed else spots:
                 self._batch.add(raw, dialect, spot, partial(self.changes.spread, line))
 
     def _value(self, slot: Slot, rule: Rule, reading: Reading, spots: Spots) -> None:
         """A string that stands alone. Only values take the cue of the cell that they are in."""
         spot = self._spot
+        if self._where.previewed and (reading is Reading.STYLE_NAME or rule.name in _STYLES):
+            return
         if reading is Reading.FONT and _IS_WORDS(slot.text):
             self._names.fonts.add(slot.text)
             return

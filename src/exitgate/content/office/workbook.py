@@ -43,6 +43,19 @@ def read_workbook(package: Package, roots: Mapping[Member, str], names: Names) -
     return book
 
 
+def sheet_names(package: Package, roots: Mapping[Member, str]) -> dict[Member | None, str]:
+    names = {}
+
+    def read(book: Member, root: Element) -> None:
+        for sheet in root.iterfind("{*}sheets/{*}sheet"):
+            said = {blocks.local(key): value for key, value in blocks.attributes(sheet)}
+            names[package.target(book, said.get("id", ""))] = from_units(said.get("name", ""))
+
+    for book in (member for member, root in roots.items() if root == "workbook"):
+        package.part(book).read(partial(read, book))
+    return names
+
+
 def shared_strings(package: Package, roots: Mapping[Member, str]) -> Member | None:
     books = (member for member, root in roots.items() if root == "workbook")
     linked = [part for book in books for part in package.linked(book, "sharedStrings")]

@@ -6,10 +6,15 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from exitgate.content.editor import Edit
+from exitgate.content.json_bytes import dumps
 from exitgate.content.wire.base import Outlet, Stream, Wire, objects, shift
 from exitgate.content.wire.walk import At, Kind, Node, Piece, Walk
 
 _PAYLOADS = {"function": "arguments", "custom": "input"}
+_GROWING = frozenset({"text", "thinking", "summary", "content", "transcript"})
+
+#: Where a text is in a delta: keys, and (key, type, index) for an item of a list.
+Path = tuple[Any, ...]
 
 
 class ChatStream(Stream):
@@ -18,7 +23,7 @@ class ChatStream(Stream):
     def __init__(self, outlet: Outlet) -> None:
         super().__init__(outlet)
         self._head: Node = {}
-        self._lanes: dict[int, dict[str, None]] = {}  # by choice, its fields that are growing
+        self._lanes: dict[int, dict[Path, None]] = {}  # by choice, its fields that are growing
         self._calls: dict[int, dict[Any, Node]] = {}
         self._endings: dict[int, Node] = {}
         self._tail: list[Node] = []
@@ -70,30 +75,64 @@ class ChatStream(Stream):
             yield self._chunk(choice)
         yield from self._tail
 
-    def _take(self, choice: Node) -> tuple[int, dict[str, str]]:
+    def _take(self, choice: Node) -> tuple[int, dict[Path, str]]:
         """Remove from a delta all that may be cut in the middle."""
         index, delta = choice.get("index", 0), choice.get("delta") or {}
         choice["delta"] = delta
         for part in objects(delta.pop("tool_calls", None)):
-            calls = self._calls.setdefault(index, {})
-            key = part.get("index", part.get("id") or next(reversed(calls), 0))
-            _merge(calls.setdefault(key, {}), part)
+            _merge(self._call_of(index, part), part)
         if function := delta.pop("function_call", None):
             _merge(self._calls.setdefault(index, {}).setdefault(None, {}), {"function": function})
         names = [name for name, text in delta.items() if type(text) is str and name != "role"]
-        fields = {name: delta.pop(name) for name in names}
-        for audio in objects(delta.get("audio")):
-            fields["transcript"] = audio.pop("transcript", None) or ""
+        fields: dict[Path, str] = {(name,): delta.pop(name) for name in names}
+        _take_nested(delta, (), fields)
         return index, fields
 
-    def _show(self, delta: Node, index: int, name: str, text: str, last: bool) -> None:
-        kind: Kind = "text" if name in ("content", "refusal") else "aside"
-        shown = self.outlet.text((index, name), text, kind, last=last)
+    def _call_of(self, index: int, part: Node) -> Node:
+        """Some servers leave out a call's `index`, or give every call the same one."""
+        calls, number, id = self._calls.setdefault(index, {}), part.get("index"), part.get("id")
+        for key, call in reversed(calls.items()):
+            if key and number in (None, key[0]) and (not id or call.get("id", id) == id):
+                return call
+        return calls.setdefault((number, len(calls)), {})
+
+    def _show(self, delta: Node, index: int, path: Path, text: str, last: bool) -> None:
+        kind: Kind = "text" if path[0] in ("content", "refusal") else "aside"
+        shown = self.outlet.text((index, *path), text, kind, last=last)
         if shown or "role" in delta:
-            (delta.setdefault("audio", {}) if name == "transcript" else delta)[name] = shown
+            _holder(delta, path[:-1])[path[-1]] = shown
 
     def _chunk(self, choice: Node) -> Node:
         return self._head | {"choices": [choice]}
+
+
+def _take_nested(node: Node, path: Path, fields: dict[Path, str]) -> None:
+    """Some servers stream text in parts: `content: [{type: text, text: ...}]`."""
+    for key, value in node.items():
+        if type(value) is str and key in _GROWING:
+            fields[*path, key] = fields.get((*path, key), "") + value
+            node[key] = ""
+        for child in objects(value):
+            step = (key, child.get("type"), child.get("index")) if type(value) is list else key
+            _take_nested(child, (*path, step), fields)
+
+
+def _holder(node: Node, path: Path) -> Node:
+    """The object at a path, made again if this delta does not have it."""
+    for step in path:
+        if type(step) is str:
+            node = node.setdefault(step, {})
+            continue
+        marks = {
+            name: mark
+            for name, mark in zip(("type", "index"), step[1:], strict=True)
+            if mark is not None
+        }
+        items = node[step[0]] = objects(node.get(step[0]))
+        if not (same := [item for item in items if marks.items() <= item.items()]):
+            items.append(marks)
+        node = same[0] if same else marks
+    return node
 
 
 def _merge(call: Node, part: Node) -> None:
@@ -102,7 +141,8 @@ def _merge(call: Node, part: Node) -> None:
             inner = call.setdefault(key, {"name": "", _PAYLOADS[key]: []})
             name = value.get("name") or ""
             inner["name"] += name if name != inner["name"] else ""
-            inner[_PAYLOADS[key]].append(value.get(_PAYLOADS[key]) or "")
+            more = value.get(_PAYLOADS[key]) or ""
+            inner[_PAYLOADS[key]].append(more if type(more) is str else dumps(more).decode())
         elif value:
             call[key] = value
 

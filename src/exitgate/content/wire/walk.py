@@ -28,6 +28,7 @@ _OPAQUE = frozenset({
     "continuationToken", "fallback_credit_token",
 })  # fmt: skip
 _IS_ID = re.compile(r"(?=[^A-Za-z]*+[A-Za-z])[A-Za-z0-9_.:/+=|-]*+").fullmatch
+_HOLDS_NUMBER = re.compile(r"(?<![A-Za-z0-9])\d(?:[.-]?\d){8,18}(?![A-Za-z0-9])").search
 _COUNTS = frozenset({
     "seed", "created", "created_at", "completed_at", "sequence_number", "index", "max_tokens",
     "max_completion_tokens", "max_output_tokens",
@@ -124,7 +125,7 @@ class Walk:
 
     def _fields(self, node: Node, at: At, done: Any, depth: int) -> None:
         for key, value in node.items():
-            if key in done or (key in _OPAQUE and type(value) is str and _IS_ID(value)):
+            if key in done or (key in _OPAQUE and type(value) is str and _is_id(key, value)):
                 continue
             if key in _COUNTS and type(value) is int:
                 continue
@@ -156,6 +157,12 @@ class Walk:
             at = at._replace(kind="aside") if at.kind == "text" else at
             # The `name` of a tool or a schema is no cue for a person's.
             self.pieces.append(Piece(holder, slot, value, at, "" if key == "name" else key))
+
+
+def _is_id(key: str, value: str) -> bool:
+    """Apps make ids such as `tel:202-555-0143`; digits in a model's name or a signature are not."""
+    is_apps = len(value) <= 64 and not key.startswith("model") and _HOLDS_NUMBER(value)
+    return not is_apps and bool(_IS_ID(value))
 
 
 def _below(at: At, key: str) -> At:
