@@ -213,3 +213,48 @@ def test_concurrent_streams_each_get_their_own_value(server, vendor, key, kim):
             return await asyncio.gather(*(one(session, phone) for phone in phones))
 
     assert asyncio.run(everyone()) == [f"You are {phone}, I think." for phone in phones]
+
+
+def chat_events(exchange, deltas):
+    """The deltas that the client gets for these, which end with no `finish_reason`."""
+    data = b"".join(
+        b"data: %s\n\n" % json.dumps({"choices": [{"delta": d}]}).encode() for d in deltas
+    )
+    shown = b"".join(ReplyStream(exchange).feed(data + b"data: [DONE]\n\n"))
+    return [json.loads(event)["choices"][0]["delta"] for event in [*Events().feed(shown)][:-1]]
+
+
+@pytest.mark.parametrize("field", ["content", "reasoning_details"])
+def test_text_that_is_streamed_in_parts_is_held_back_too(exchange, lee, field):
+    parts = [
+        {field: [{"type": "text", "text": text}]} for text in ("to jonas.berg@exa", "mple.net")
+    ]
+    got = [
+        part for delta in chat_events(exchange("chat", lee), parts) for part in delta.get(field, ())
+    ]
+    assert "".join(part["text"] for part in got) == "to [EMAIL-1]"
+    assert {part["type"] for part in got} == {"text"}
+
+
+@pytest.mark.parametrize("index", [0, None])
+def test_streamed_calls_are_told_apart_by_id_when_their_index_is_no_help(exchange, kim, index):
+    parts = [
+        {"id": "a", "function": {"name": "now", "arguments": '{"n":'}},
+        {"function": {"arguments": "1}"}},
+        {"id": "b", "function": {"name": "now", "arguments": {"n": 2}}},
+    ]
+    got = chat_events(
+        exchange("chat", kim), [{"tool_calls": [p | {"index": index}]} for p in parts]
+    )
+    calls = [call for delta in got for call in delta.get("tool_calls", ())]
+    assert [(c["index"], c["id"], c["function"]["arguments"]) for c in calls] == [
+        (0, "a", '{"n":1}'),
+        (1, "b", '{"n":2}'),
+    ]
+
+
+def test_an_id_that_holds_a_number_is_read(gate, vendor, kim):
+    body = {"model": "claude-3-5-20241022", "messages": [{"role": "user", "id": f"tel:{PHONE}"}]}
+    call = Call(gate.services, kim, wire.endpoint(replies.PATHS["chat"]), "tokens", served=True)
+    sent = json.loads(Exchange(call, body).open().body)
+    assert (sent["model"], sent["messages"][0]["id"]) == ("claude-3-5-20241022", "tel:[PHONE-1]")
