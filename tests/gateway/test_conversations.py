@@ -205,3 +205,13 @@ def test_a_conversation_works_on_each_store(store, make_gate, shared, vendor, ki
         talk.ask("More")
     assert sent(vendor) == ["[PHONE-1]", "Ringing [phone-1]", "More"]
     assert gates[0].ledger.verify().problem is None
+
+
+def test_a_guess_in_a_named_run_reveals_nothing_to_a_user_without_permission(
+    gate, post, vendor, lee
+):
+    run = gate.run(lee, "chat")
+    assert run.read(PHONE, "crm") == "[PHONE-1]"
+    post(said(f"Is it {OTHER_PHONE} or {PHONE}?"), user=lee, run="chat")
+    assert sent(vendor) == ["Is it [PHONE-2] or [PHONE-3]?"]
+    assert run.answer("[PHONE-1] [PHONE-3]").view(lee) == "[PHONE-1] [PHONE-3]"

@@ -203,7 +203,7 @@ def _read(
 def _read_one(release: Release, origin: Origin, pieces: Sequence[Piece]) -> list[Change]:
     source, echoes = origin
     return look_twice(
-        lambda: Reader(release.scope, release.rules, source, echoes),
+        lambda: Reader(release.scope, release.rules, source, echoes, release.typed),
         lambda reader: edit_pieces(reader, pieces, source),
     )[1]
 

@@ -24,6 +24,7 @@ from exitgate.labels import Label, Sensitivity, Tag, stricter
 from exitgate.policy.model import Source, field_key
 from exitgate.rules import Rules
 from exitgate.tokens import LITERAL, SECRET, Mention, kind_of
+from exitgate.vault.memory import Typed
 
 _UNLABELLED = Source(labels=frozenset())
 _ALL_SECRET = Tag(Sensitivity.SECRET, SECRET)
@@ -50,14 +51,19 @@ class Reader(Masker):
     itself sent to this source, which may come back as they are."""
 
     def __init__(
-        self, scope: Scope, rules: Rules, source: str | None, echoes: Container[str] = ()
+        self,
+        scope: Scope,
+        rules: Rules,
+        source: str | None,
+        echoes: Container[str] = (),
+        typed: Typed = False,
     ) -> None:
         super().__init__(scope, rules)
         self._source = rules.policy.source(source) if source else _UNLABELLED
         self._echoes = echoes
         self._trusted = frozenset(map(field_key, self._source.trusted))
         self._fields: dict[tuple[str, str], tuple[Tag | None, bool]] = {}
-        self.typed = source == "user"
+        self.typed = source == "user" or typed
         #: Off for a file that is only being copied: no later check will meet its text.
         self.takes_notes = True
         self.masked: Counter[str] = Counter()
@@ -107,9 +113,9 @@ class Reader(Masker):
             note_all(PRIVATE, self._private(pieces))
         elif Label.PUBLIC in labels:
             note_all(PUBLIC_TEXT, ((words.fingerprint(apply(t, e)), 1) for t, _, e in pieces))
-        for text, spot, found in pieces if self.typed or self._trusted else ():
+        for text, spot, found in pieces if self.typed is True or self._trusted else ():
             text = apply(text, [edit for edit in found if kind_of(edit.text) == SECRET])
-            if self.typed:
+            if self.typed is True:
                 note_all(SAID, ((name, 1) for name in sorted(words.names_in(text))))
             elif spot.role != "key" and self._field(spot)[1]:
                 note_all(NAMED, ((name, 1) for name in words.named_by_field(text)))

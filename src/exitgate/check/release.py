@@ -84,7 +84,7 @@ class Release(Masker):
 
     def on_value(self, text: str, span: Span, spot: Spot) -> str | None:
         value, kind, found = text[span.start : span.end], span.kind, self.found
-        token = self.memory.token(kind, value, typed=True) or self.memory.token(kind, value)
+        token = self.memory.token(kind, value, True) or self.memory.token(kind, value, self.typed)
         if not token and not spot.tag and value in self.memory.notes(NOT_PERSONAL):
             return None
         if kind != SECRET and any(value in address for address in self.receiver.delivered):

@@ -73,7 +73,7 @@ class Agent:
             answer = run.answer(reply.text)
             draft = self._folder / "draft.xlsx"
             write_workbook(draft, [rows[0], *(row.values() for row in rows)])
-            report = run.export(draft, self._folder / "outbox" / f"report-for-{user.name}.xlsx")
+            report = run.export(draft, self._folder / run_id / f"report-for-{user.name}.xlsx")
             try:
                 self._send_email("support@example.com", "Today's calls", reply.text)
             except ApprovalRequired as held:

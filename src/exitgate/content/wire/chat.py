@@ -232,7 +232,11 @@ class Chat(OpenAi):
 
     def said(self, reply_or_event: Node) -> str:
         messages = (c.get("message") or c["delta"] for c in reply_or_event["choices"][:1])
-        return "".join(m.get("content") or m.get("refusal") or "" for m in messages)
+        texts = (m.get("content") or m.get("refusal") or "" for m in messages)
+        return "".join(
+            text if type(text) is str else "".join(part.get("text", "") for part in objects(text))
+            for text in texts
+        )
 
     def embedding(self, model: str, texts: Sequence[str]) -> tuple[str, Node]:
         return "/embeddings", {"model": model, "input": list(texts)}

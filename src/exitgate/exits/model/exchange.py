@@ -231,6 +231,9 @@ class Exchange:
     def _write(self, release: Release, swap: Callable[[str], str] | None) -> Node:
         if self.call.served:
             Reader(release.scope, release.rules, GATEWAY)  # for its labels
+            # A named run may hold values from elsewhere, which this user must not find by guessing.
+            if self.call.run_id and not self.call.services.current(self.call.user).sees_originals:
+                release.typed = "client"
         values = self.history.render(release, lambda piece: self._origin(release, piece))
         for piece, value in zip(self.history.pieces, values, strict=True):
             if (final := swap(value) if swap and type(value) is str else value) is not piece.value:
