@@ -201,13 +201,10 @@ class KnownValues:
                     self._file_number(kind, value)
 
     def _file_number(self, kind: str, value: str) -> None:
-        number = phones.digits(value)
-        others = (
-            phones.spellings(value, self._detector.regions)
-            if kind == "PHONE" and len(number) > 6
-            else ()
-        )
-        for spelling in (number, *others):
+        spellings = [number := phones.digits(value)]
+        if kind == "PHONE" and len(number) > 6:
+            spellings += phones.spellings(value, self._detector.regions)
+        for spelling in spellings:
             if len(spelling) > 4:  # a shorter one is every other amount and year
                 self._numbers.setdefault(spelling, kind)
                 if len(spelling) < self._fewest_digits:
@@ -259,10 +256,10 @@ class KnownValues:
 def _numbers_in(text: str, fewest: int) -> Iterator[re.Match[str]]:
     """Numbers of so many digits. Finding a long enough stretch first is several times faster."""
     number = re.compile(rf"[0-9](?:[ ()./-]{{0,3}}+[0-9]){{{fewest - 1},}}+")
-    for stretch in re.finditer(
-        b"0" * fewest + b"0*", text.encode("ascii", "replace").translate(_ZEROS)
-    ):
-        yield from number.finditer(text, *stretch.span())
+    raw = text.encode("ascii", "replace")
+    if b"0" * fewest in raw.translate(_ZEROS, b" ()./-"):
+        for stretch in re.finditer(b"0" * fewest + b"0*", raw.translate(_ZEROS)):
+            yield from number.finditer(text, *stretch.span())
 
 
 def _is_bare(text: str, start: int, end: int) -> bool:

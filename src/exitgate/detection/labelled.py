@@ -18,7 +18,8 @@ _CODE = r"(?=(?:\D{0,8}\d){5})(?!0+$|\d\.\d+$)[A-Z0-9a-z]{1,34}(?:[ ./-]{1,3}[A-
 EXACT: dict[str, Callable[[str], object]] = {
     "EMAIL": network.EMAIL.fullmatch,
     "PHONE": re.compile(
-        rf"(?![0 ()+.-]*$|\d{{4}}-\d\d-\d\d$)[+(]{{0,2}}\d(?:[ ()./-]{{0,3}}\d){{6,14}}{EXTENSION}",
+        r"(?![0 ()+.-]*+$|\d{4}-\d\d-\d\d$)"
+        rf"[+(]{{0,2}}\d(?:[ ()./-]{{0,3}}+\d){{6,14}}+{EXTENSION}",
         re.A,
     ).fullmatch,
     "CARD": re.compile(r"\d(?:[ .-]?\d){11,18}", re.A).fullmatch,

@@ -14,7 +14,7 @@ _ALNUM = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ӿḀ-ỿ"
 _DOMAIN = (
     rf"(?:[{_ALNUM}][{_ALNUM}-]{{0,62}}\.){{1,8}}(?:xn--[a-z0-9-]{{2,30}}|[A-Za-z]{{2,24}}|рф|한국)"
 )
-EMAIL = re.compile(rf"[{_ALNUM}_][{_ALNUM}_.+'%-]{{0,127}}@{_DOMAIN}")
+EMAIL = re.compile(rf"[{_ALNUM}_][{_ALNUM}_.+'%-]{{0,127}}+@{_DOMAIN}")
 _HOST = re.compile(_DOMAIN)
 # Matched against the reversed text, since a pattern cannot be anchored at its end.
 _MAILBOX = re.compile(rf"(?:[{_ALNUM}_+%-]|\.(?!\.)|(?<=[a-zA-Z])'(?=[a-zA-Z](?![\w]))){{1,128}}")
@@ -79,11 +79,7 @@ _AT = re.compile(r"%40|[\[(](?:at|AT)[\])]")
 
 def scan(text: str, found: list[Found]) -> None:
     """What hangs on punctuation that the outline does not keep."""
-    at = -1
-    while (at := text.find(":", at + 1)) >= 0:  # far quicker than a search, where colons are few
-        if text[at + 1 : at + 2] in " \n" or not (match := _AFTER_COLON.match(text, at)):
-            continue
-        at = match.end() - 1
+    for match in _AFTER_COLON.finditer(text):
         if not match["password"]:
             _add_ipv6(text, match.start() - 4, match.end(), found)
         elif not is_placeholder(match["password"]):
