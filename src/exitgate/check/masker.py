@@ -25,6 +25,7 @@ from exitgate.labels import Sensitivity
 from exitgate.policy.model import field_key
 from exitgate.rules import Rules
 from exitgate.tokens import SECRET, Mention
+from exitgate.vault.memory import Typed
 
 T = TypeVar("T")
 M = TypeVar("M", bound="Masker")
@@ -62,7 +63,7 @@ class Masker:
     def __init__(self, scope: Scope, rules: Rules) -> None:
         self.scope, self.rules = scope, rules
         self.memory = scope.state.memory
-        self.typed = False  # whether this text is the user's own
+        self.typed: Typed = False  # whether this text is the user's own
         self.tenant_fields: frozenset[str] = frozenset()
         self.withheld_parts: Counter[str] = Counter()
         self.personal_keys: set[str] = set()

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from exitgate.detection import Detector, KnownValues
 from exitgate.tokens import LITERAL, SECRET, kind_of
 
-#: [token, value, identity ("" if it is the value), typed by the user]
-Issued = tuple[str, str, str, bool]
+#: True: the user typed it. "client": a gateway's client sent it, so the user may have typed it.
+#: Both are numbered apart from the sources' values, so that a guess reveals nothing.
+Typed = bool | Literal["client"]
+#: [token, value, identity ("" if it is the value), typed]
+Issued = tuple[str, str, str, Typed]
 Page = dict[str, Any]
 
 _BURNED = "burned"
@@ -31,8 +34,8 @@ class Memory:
         self.counters: dict[str, int] = {}
         #: Indexes that a check builds from the notes; they are dropped with them.
         self.indexes: dict[str, Any] = {}
-        self._tokens: defaultdict[tuple[str, bool], dict[str, str]] = defaultdict(dict)
-        self._firsts: defaultdict[tuple[str, bool], dict[str, str]] = defaultdict(dict)
+        self._tokens: defaultdict[tuple[str, Typed], dict[str, str]] = defaultdict(dict)
+        self._firsts: defaultdict[tuple[str, Typed], dict[str, str]] = defaultdict(dict)
         self._spellings: dict[str, int] = {}
         self._notes: dict[str, dict[str, Any]] = {}
         self._draft: list[Issued] = []
@@ -43,11 +46,11 @@ class Memory:
         #: The secrets that this process has seen in the run, by digest.
         self.secrets: dict[str, str] = {}
 
-    def token(self, kind: str, value: str, typed: bool = False) -> str | None:
+    def token(self, kind: str, value: str, typed: Typed = False) -> str | None:
         return self._tokens[kind, typed].get(value)
 
-    def issue(self, kind: str, value: str, detector: Detector, typed: bool = False) -> str:
-        """The value's token. What a user typed is numbered apart, so a guess reveals nothing."""
+    def issue(self, kind: str, value: str, detector: Detector, typed: Typed = False) -> str:
+        """The value's token."""
         if token := self._tokens[kind, typed].get(value):
             return token
         identity = value if kind in _OPAQUE else detector.identity(kind, value)
@@ -150,12 +153,12 @@ class Memory:
         self.counters.update(page["counters"])
         self.mark_saved()
 
-    def _add(self, kind: str, token: str, value: str, identity: str, typed: bool) -> None:
+    def _add(self, kind: str, token: str, value: str, identity: str, typed: Typed) -> None:
         self.values[token] = value
         self._tokens[kind, typed][value] = token
         if "." not in token:
             self._firsts[kind, typed][identity or value] = token
-        if typed:
+        if typed is True:
             self.typed.add(token)
         if self._known and kind not in _OPAQUE:
             self._unindexed.append((kind, value))
