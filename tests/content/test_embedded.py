@@ -151,3 +151,9 @@ def test_a_token_is_not_restored_in_a_link_to_another_host(text):
 )
 def test_a_token_beside_a_link_or_in_an_allowed_one_is_restored(text):
     assert edited(text, RestoringForOneHost()) == text.replace("[PHONE-1]", PHONE)
+
+
+def test_html_references_in_a_cell_hide_no_value():
+    text = "id,body\n1,<p>Zo&euml; O&#39;Neil &amp; pat&#64;example.com&nbsp;caf&eacute;</p>\n"
+    masked = rewrite(text, "a.csv", Masking(["Zoë O'Neil"]))
+    assert masked == "id,body\n1,<p>[PERSON-1] &amp; [EMAIL-1]&nbsp;caf&eacute;</p>\n"

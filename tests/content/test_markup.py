@@ -153,4 +153,6 @@ def test_a_restored_value_never_becomes_markup(value):
 def test_a_token_is_restored_in_a_link_only_to_an_allowed_host(page):
     assert rewrite(page, "a.html", RestoringForOneHost()) == page
     allowed = page.replace("evil", "good")
-    assert PHONE in rewrite(allowed, "a.html", RestoringForOneHost()) or "srcset" in page
+    assert PHONE in rewrite(allowed, "a.html", RestoringForOneHost()) or any(
+        word in page for word in ("srcset", "<script", "srcdoc")
+    )

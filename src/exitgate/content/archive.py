@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import re
 import struct
+import zipfile
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import IO, BinaryIO, cast
 
 from exitgate.content import files, office, zips
@@ -25,8 +27,21 @@ def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) ->
         if office.is_package(archive):
             office.rewrite_parts(archive, editor, where)
         else:
+            _check_growth(archive, source.seek(0, 2), where)
             _rewrite_members(archive, editor, where)
         return archive.save(target, editor)
+
+
+def _check_growth(archive: zips.Zip, size: int, where: Where) -> None:
+    """By the stated sizes, also of the archives directly inside, before any text is read."""
+    unpacked = sum(member.info.file_size for member in archive.members)
+    where.check_growth(size, unpacked)
+    for member in archive.members:
+        if next(archive.chunks(member), b"").startswith(b"PK\3\4"):
+            data = io.BytesIO(archive.read(member))
+            with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):  # withheld later
+                unpacked += sum(info.file_size for info in zipfile.ZipFile(data).infolist())
+            where.check_growth(size, unpacked)
 
 
 def _rewrite_members(archive: zips.Zip, editor: Editor, where: Where) -> None:
@@ -110,6 +125,7 @@ def _unpack_gzip(source: BinaryIO, content: IO[bytes], where: Where) -> bool:
             if not chunk and not data and not inflate.eof:
                 raise EOFError
             where.spend(inflated_bytes=content.write(data))
+            where.check_growth(source.tell(), content.tell())
         end = source.seek(-len(inflate.unused_data), 1)
         if (head := source.read(4))[:2] != _GZIP:
             return stray or bool(head)

@@ -41,6 +41,7 @@ _SIGNS = (
     ("\0", re.compile(rf"\0(?:{_JSON}|{_BASE64}(?=\0))")),
     ("%", re.compile(r"%[0-9a-fA-F]{2}[^\0]*+")),
     ("\\", re.compile(r"\\u[0-9a-fA-F]{4}[^\0]*+")),
+    ("&", re.compile(r"&(?!amp;|[lg]t;|quot;)#?\w{2,8};[^\0]*+")),
     ("?", re.compile(r"\?[\w.-]{1,40}=[^\s\0?+]*+\+[^\0]*+")),
     (";", re.compile(r"; ?(?i:base64),[^\0]*+")),
 )

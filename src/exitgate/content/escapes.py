@@ -96,6 +96,16 @@ ENTITY = Escaping(
     html.unescape,
     "&",
 )
+
+
+def _letter(reference: str) -> str:
+    character = html.unescape(reference)
+    in_a_value = character.isalpha() or character in "0123456789@.+-'’‑\xa0"
+    return character if len(character) == 1 and in_a_value else reference
+
+
+#: Those that can hide a value where HTML sits in other text, as in a ticket: `O&#39;Neil`.
+LETTER_ENTITY = Escaping(re.compile(r"&(?:#[0-9]{2,7}|#[xX]\w{2,6}|[A-Za-z]{2,8});"), _letter, "&")
 NONE = Escaping(re.compile("(?!)"), str, "\0")
 
 

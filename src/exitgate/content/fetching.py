@@ -1,4 +1,4 @@
-"""Formulas and fields that build a link from other cells, and so can send any of them to its host.
+"""Formulas, fields, forms and scripts that can send a file's other text to some host.
 
 Nothing is evaluated. A file that has one is treated as if all of its text were in that link.
 """
@@ -23,6 +23,22 @@ _HARMLESS = re.compile(
     r'|"#|"(?i:mailto|tel):"\s*+&\s*+[\w$.\[\]@ ]++[,;)]'
 ).match
 _FIXED_HOST = re.compile(r'"(https?://[\w.-]++(?::\d++)?)[/?]').match
+_ACTIVE = re.compile(
+    r"""<(?:[\w.-]++:)?script(?!\s++type=["']?application/(?:ld\+)?json["'\s>])[\s/>]"""
+    r"""|[\s/"'](?:on(?!l(?:ine|y)\b)[a-z]{3,40}+|srcdoc)\s*+=|=[\s"']*+javascript:""",
+    re.IGNORECASE,
+)
+_SENDS = re.compile(r"""<base[\s/]|[\s/"'](?:form)?action\s*+=\s*+""", re.IGNORECASE)
+_FIXED_TARGET = re.compile(r"""["']?(https?://[\w.-]++(?::\d++)?)[/?]""").match
+
+
+def links_in_page(page: str) -> Iterator[str]:
+    """A script can reach any host. A form sends its fields, and `<base>` moves every link."""
+    if _ACTIVE.search(page):
+        yield UNKNOWN_HOST
+    for sends in _SENDS.finditer(page):
+        fixed = _FIXED_TARGET(page, sends.end())
+        yield f"{fixed[1]}/ " if fixed else UNKNOWN_HOST
 
 
 def links_in(formula: str) -> Iterator[str]:

@@ -14,6 +14,8 @@ MAX_WHOLE_BYTES = 256 * MB
 #: One line, cell or JSON string, in characters.
 MAX_PIECE = 64 * MB
 MAX_INFLATED_BYTES = 4_096 * MB
+#: A ZIP or gzip that unpacks to more than `MAX_WHOLE_BYTES` may grow this many times over.
+MAX_RATIO = 250
 MAX_MEMBERS = 50_000
 #: Files inside files.
 MAX_DEPTH = 8
@@ -56,6 +58,10 @@ class Where:
             raise self.too_large(f"The file unpacks to more than {MAX_INFLATED_BYTES // MB:,} MB")
         if account.members > MAX_MEMBERS:
             raise self.too_large(f"The file has more than {MAX_MEMBERS:,} members")
+
+    def check_growth(self, packed: int, unpacked: int) -> None:
+        if unpacked > max(MAX_WHOLE_BYTES, MAX_RATIO * packed):
+            raise self.too_large(f"The archive unpacks to more than {MAX_RATIO} times its size")
 
     def read_whole(self, source: BinaryIO) -> bytes:
         self.check_size(source, MAX_WHOLE_BYTES)

@@ -9,7 +9,7 @@ import re
 from itertools import groupby
 from typing import BinaryIO
 
-from exitgate.content import charset, scripts
+from exitgate.content import charset, fetching, scripts
 from exitgate.content.editor import Edit, Editor, Spot, apply
 from exitgate.content.escapes import ENTITY, NONE
 from exitgate.content.html_cues import HtmlCues
@@ -85,6 +85,8 @@ def rewrite(source: BinaryIO, target: BinaryIO, editor: Editor, where: Where) ->
         raw = reader.whole()
         html = _is_html(raw[:4096], where.name.lower())
         narrow = not _takes_any_character(raw, reader, html=html)
+        if html or "<svg" in raw:
+            editor = fetching.MayFetch(editor, lambda: fetching.links_in_page(raw))
         edits = _Page(Pieces(raw, editor), where, html=html, narrow=narrow).edits()
         if not edits:
             return False

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 from exitgate import tokens
 from exitgate.content import links
 from exitgate.content.editor import Edit, Edits, Spot, apply
-from exitgate.content.escapes import UNICODE, Escaping, locate
+from exitgate.content.escapes import LETTER_ENTITY, UNICODE, Escaping, locate
 
 _PERCENT = re.compile(r"%[0-9a-fA-F]{2}|\?[\w.-]{1,40}=")
 _WORD = re.compile(r"""[^\s"<>`]*+""")
@@ -102,8 +102,9 @@ class Urls:
     def _add_text(self, start: int, end: int, spot: Spot) -> None:
         if text := self._raw[start:end]:
             escapes = [e for word in _encoded_words(text) for e in _escapes(text, *word)]
-            if UNICODE.sign in text:
-                escapes = sorted(escapes + UNICODE.find(text))
+            for escaping in UNICODE, LETTER_ENTITY:
+                if escaping.sign in text:
+                    escapes = sorted(escapes + escaping.find(text))
             self._add(start, "", text, escapes, spot)
 
     def _add_link(self, start: int, end: int, spot: Spot) -> None:

@@ -8,8 +8,9 @@ import zipfile
 import pytest
 
 from exitgate.content import limits
+from exitgate.content.files import rewrite_bytes
 from exitgate.errors import UnreadableContent
-from tests.content.editors import Masking
+from tests.content.editors import Masking, Recording
 from tests.content.office.packages import (
     EMAIL,
     PHONE,
@@ -158,3 +159,14 @@ def test_limits_hold_for_the_file_as_a_whole(monkeypatch):
 def test_member_larger_than_it_says_is_refused():
     data = zipped({"a.txt": " " * 70_000})
     assert refusal(data.replace(struct.pack("<L", 70_000), struct.pack("<L", 7))) == "corrupt_file"
+
+
+def test_bomb_is_refused_before_any_text_is_read(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_WHOLE_BYTES", limits.MB)
+    text = b"a b\n" * (limits.MB // 8)
+    inner = zipped({"a.txt": text})
+    for bomb in zipped({f"{n}.zip": inner for n in range(9)}), gzip.compress(text * 40):
+        editor = Recording()
+        with pytest.raises(UnreadableContent, match="times its size"):
+            rewrite_bytes(bomb, editor, "")
+        assert not editor.seen

@@ -74,6 +74,9 @@ _FORMAT_PART = re.compile(
     r'\[\$(?P<currency>[^\]]*?)(?:-\w+)?\]|\[[^\]]*+\]?|[_*].|(?:"[^"]*"|\\.|[-+ ().\d])++', re.S
 )
 _FORMAT_ESCAPE = re.compile(r'"[^"]*"|\\.', re.S)
+#: In `"202-555-0143"0` the last digit stands for the cell's number.
+_ZEROS_BEFORE = re.compile(r'[0.]++(?=")').match
+_ZEROS_AFTER = re.compile(r'(?<=")[0.]++\Z')
 _SAYS_SOMETHING = re.compile(r"[^\W0]")
 
 
@@ -83,7 +86,9 @@ def number_format(raw: str) -> Iterator[Piece]:
         if match["currency"]:
             yield piece(match["currency"], match.start("currency"), write=_without_brackets)
         elif match[0][0] not in "[_*" and _SAYS_SOMETHING.search(match[0]):
-            yield _format_literal(match[0], match.start())
+            start = zeros.end() if (zeros := _ZEROS_BEFORE(match[0])) else 0
+            text = _ZEROS_AFTER.sub("", match[0][start:])
+            yield _format_literal(text, match.start() + start)
 
 
 def _without_brackets(text: str) -> str:

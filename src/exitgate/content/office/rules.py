@@ -83,7 +83,7 @@ _READINGS = {
         @name @descr @title @alt @tooltip @display @displayText @caption @text @string @label
         @prompt @promptTitle @error @errorTitle @comment @altText @altTextSummary @tgtFrame
         alias@val tag@val default@val listEntry@val listItem@value property@value
-        lvlText@val tblCaption@val
+        lvlText@val tblCaption@val item@n @lastValue @tag
         tblDescription@val statusText@val helpText@val mailSubject@val word:name@val
         odf:@string-value odf:@current-value
     """,
