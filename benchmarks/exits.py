@@ -112,11 +112,11 @@ def telemetry(gate):
     for guarded in (True, False):
         loggers.append(logging.Logger("app"))
         loggers[-1].addHandler(handler := logging.StreamHandler(io.StringIO()))
-        exporter, provider = InMemorySpanExporter(), TracerProvider()
+        processor, provider = SimpleSpanProcessor(InMemorySpanExporter()), TracerProvider()
         if guarded:
             handler.addFilter(guard)
-            exporter = guard.span_exporter(exporter)
-        provider.add_span_processor(SimpleSpanProcessor(exporter))
+            processor = guard.span_processor(processor)
+        provider.add_span_processor(processor)
         tracers.append(provider.get_tracer("app"))
 
     def span(tracer, content):

@@ -96,6 +96,27 @@ def test_a_form_waits_for_approval_and_the_page_never_holds_the_original(browse,
     assert site.seen[-1].headers["cookie"] == "session=abc"
 
 
+def test_an_approval_shows_the_method_and_covers_no_other(browse, site):
+    gate, _, browser = browse(site.host)
+    browser.goto(site.url)
+
+    def send(**options):
+        script = """options => fetch('/send', {...options,
+            body: new URLSearchParams({user_email: '[EMAIL-1]'})}).then(() => true, () => false)"""
+        return browser.page.evaluate(script, options)
+
+    assert not send(method="POST")
+    id = browser.stopped[-1].approval_id
+    assert gate.approval(id, by=kim).arguments["post_to"] == f"{site.url}/send"
+    gate.approve(id, by=kim)
+    assert not send(method="DELETE")
+    assert not send(method="POST", headers={"X-HTTP-Method-Override": "DELETE"})
+    assert not send(method="X-0143")
+    assert browser.stopped[-1].reason == "unreadable_form"
+    assert send(method="POST")
+    assert [seen.method for seen in site.seen if seen.path == "/send"] == ["POST"]
+
+
 def test_a_form_follows_permission_field_rules_and_the_rule_for_secrets(browse, site):
     _, _, browser = browse(site.host, user=lee)
     site.pages["/"] = FORM.replace("method=post", "method=post enctype=multipart/form-data")

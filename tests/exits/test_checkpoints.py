@@ -1,4 +1,5 @@
 import json
+import time
 
 import langchain.agents
 import pytest
@@ -9,7 +10,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from exitgate import EgressPolicyError, current_run
-from exitgate.integrations.checkpoints import CheckpointSerializer
+from exitgate.integrations.checkpoints import CheckpointSerializer, guard_checkpointer
 from exitgate.integrations.langchain import create_agent
 from exitgate.testing import assert_tools_checked
 from tests.support import EMAIL, OTHER_PHONE, PHONE, eve, kim
@@ -31,7 +32,7 @@ def confirm(state):
 @pytest.fixture
 def graph():
     builder = StateGraph(MessagesState).add_sequence([look_up, confirm]).add_edge(START, "look_up")
-    return builder.compile(checkpointer=InMemorySaver(serde=CheckpointSerializer()))
+    return builder.compile(checkpointer=guard_checkpointer(InMemorySaver()))
 
 
 def test_a_graph_resumes_in_a_later_run_with_its_tokens_and_labels(make_gate, graph):
@@ -52,6 +53,22 @@ def test_a_graph_resumes_in_a_later_run_with_its_tokens_and_labels(make_gate, gr
     assert "TENANT_PRIVATE" in later.labels
 
 
+def test_nodes_that_end_in_other_threads_are_saved_in_their_own_run(make_gate):
+    def slow(state):
+        time.sleep(0.05)
+        return look_up(state)
+
+    builder = StateGraph(MessagesState).add_node("a", slow).add_node("b", slow)
+    builder.add_edge(START, "a").add_edge(START, "b")
+    graph, gate = builder.compile(guard_checkpointer(InMemorySaver())), make_gate()
+    for user in (kim, eve):
+        thread = {"configurable": {"thread_id": user.name}}
+        with gate.run(user):
+            graph.invoke({"messages": ["Hello"]}, thread)
+            *_, last = messages = graph.get_state(thread).values["messages"]
+        assert (len(messages), last.content[1]) == (3, "Call [PHONE-1] or [EMAIL-1]")
+
+
 def test_a_guarded_agent_keeps_its_history_as_the_model_saw_it(make_gate, model):
     gate = make_gate(f"providers: {{fake: {{api: openai, url: '{model.url}'}}}}")
 
@@ -60,7 +77,7 @@ def test_a_guarded_agent_keeps_its_history_as_the_model_saw_it(make_gate, model)
         return f"Call {PHONE}"
 
     chat = ChatOpenAI(model="m", base_url=model.url, api_key="none")
-    saver = InMemorySaver(serde=CheckpointSerializer())
+    saver = guard_checkpointer(InMemorySaver())
     agent = create_agent(chat, [find_customer], checkpointer=saver)
     model.call("find_customer")
     for question in (f"Who is {EMAIL}?", "Thanks"):

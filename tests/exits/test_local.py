@@ -118,3 +118,18 @@ def test_only_listed_programs_run_and_within_limits(make_gate, tmp_path, monkeyp
     assert not (tmp_path / "made").exists()
     with pytest.raises(ConfigError, match="not installed"):
         command_runner(gate, "no-such-program")
+
+
+def test_a_program_is_given_no_path_outside_its_folder(make_gate, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "a.txt").write_text("left/right")
+    (outside := tmp_path / "plans.txt").write_text("Falcon merger")
+    (work / "link").symlink_to(outside)
+    gate = make_gate()
+    run_command = command_runner(gate, ["cut", "sort"], folder=work)
+    with gate.run(kim):
+        assert run_command("cut", ["-d/", "-f2", "a.txt"])["output"] == "right\n"
+        for argument in (str(outside), "../plans.txt", "link", "-o../new", "--output=../new"):
+            with pytest.raises(EgressPolicyError, match="file_not_allowed"):
+                run_command("sort", [argument, "a.txt"])
+    assert not (tmp_path / "new").exists()

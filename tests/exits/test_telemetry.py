@@ -1,7 +1,10 @@
 import io
 import logging
+import queue
 import threading
 from dataclasses import dataclass, field
+from decimal import Decimal
+from logging.handlers import QueueHandler, QueueListener
 
 import pytest
 import sentry_sdk
@@ -77,6 +80,13 @@ def test_tags_and_keys_count_outside_a_run_too(make_gate, logged):
     ]
 
 
+def test_a_number_beside_a_mapping_keeps_its_format(make_gate, logged):
+    _, log, written = logged(make_gate())
+    log.info("%s %.2f %d", {"phone": PHONE}, Decimal("1.5"), 4111111111111111)
+    log.info("%(total).2f", {"total": Decimal("1.5")})
+    assert written.getvalue() == "{'phone': '[PHONE]'} 1.50 [CARD]\n1.50\n"
+
+
 def test_a_formatter_that_takes_the_arguments_apart_still_works(make_gate, logged):
     from uvicorn.logging import AccessFormatter
 
@@ -148,6 +158,49 @@ def test_the_policy_and_a_model_that_saw_originals_withhold_a_runs_records(
     assert reasons == ["derived_from_originals]", "label_denied]"]
 
 
+@pytest.fixture
+def sees_originals(make_gate, model):
+    return make_gate(f"""
+        providers: {{local: {{api: openai, url: "{model.url}", model: m}}}}
+        model_policies: {{local: {{allow_sensitivity: [PII], providers: [local]}}}}
+    """)
+
+
+def test_a_queued_record_is_withheld_by_the_run_that_wrote_it(sees_originals, logged):
+    _, log, written = logged(sees_originals)
+    listener = QueueListener(queue.Queue(), *log.handlers)
+    log.handlers = [QueueHandler(listener.queue)]
+    with sees_originals.run(kim) as run:
+        run.llm("sum", prompt=PHONE)
+        log.info("Her number ends in 0143")
+    with sees_originals.run(kim):
+        log.info("Done")
+    listener.start()
+    listener.stop()
+    assert written.getvalue() == "[withheld by exitgate: derived_from_originals]\nDone\n"
+
+
+def test_batched_spans_are_withheld_by_the_run_that_wrote_them(sees_originals):
+    telemetry, exported = Telemetry(sees_originals), InMemorySpanExporter()
+    provider, derived = TracerProvider(), {"reply": "Her number ends in 0143"}
+    provider.add_span_processor(telemetry.span_processor(BatchSpanProcessor(exported)))
+    tracer = provider.get_tracer("app")
+    with tracer.start_as_current_span("request") as around, sees_originals.run(kim) as run:
+        with tracer.start_as_current_span("step") as inside:
+            run.llm("sum", prompt=PHONE)
+            inside.set_attributes(derived)
+        around.set_attributes(derived)
+        late = tracer.start_span("late", attributes=derived)
+    late.end()
+    with sees_originals.run(kim):
+        tracer.start_span("other run").end()
+    provider.shutdown()
+    telemetry.flush()
+    *withheld, other = exported.get_finished_spans()
+    assert len(withheld) == 3 and not any(span.attributes for span in withheld)
+    assert other.name == "other run"
+
+
 def test_logging_waits_for_neither_the_store_nor_a_run(make_gate, logged):
     gate = make_gate(POLICY)
     _, log, written = logged(gate)
@@ -195,10 +248,10 @@ def test_counts_wait_while_the_store_is_down(make_gate, logged, monkeypatch):
     assert [entry["count"] for entry in gate.ledger.entries()] == [2]
 
 
-def test_spans_are_masked_in_the_exporters_own_thread(make_gate):
+def test_spans_are_masked_before_they_are_exported(make_gate):
     gate = make_gate(POLICY)
     telemetry, exported, provider = Telemetry(gate), InMemorySpanExporter(), TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(telemetry.span_exporter(exported)))
+    provider.add_span_processor(telemetry.span_processor(BatchSpanProcessor(exported)))
     tracer = provider.get_tracer("app")
     with gate.run(kim) as run, tracer.start_as_current_span("job") as parent:
         run.read({"holder": HOLDER}, source="crm")

@@ -34,7 +34,7 @@ from exitgate.tokens import SECRET
 T = TypeVar("T")
 
 NAVIGATE = Tool("browser_navigate", Sink.NAVIGATE, destination=("url",))
-FORM = Tool("browser_form", Sink.FORM, destination=("form_action",))
+FORM = Tool("browser_form", Sink.FORM)
 TOOLS = (NAVIGATE, FORM)
 SOURCE = "web"
 
@@ -42,6 +42,8 @@ _TIMEOUT = {"timeout": httpx2.Timeout(30).as_dict()}
 _OURS_TO_WRITE = ("host", "content-length", "accept-encoding", "connection")
 _BROWSERS_OWN = re.compile(r"sec-.*|user-agent|origin|host|cookie")
 _FOR_ANY_ORIGIN = ("accept", "accept-language", "user-agent")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_METHOD_OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override")
 
 
 class Request(NamedTuple):
@@ -126,10 +128,10 @@ class Traffic:
 
     def _checked(self, request: Request) -> httpx2.Response:
         origin = destination_of(httpx2.URL(request.url))
-        form = None
-        if request.method not in ("GET", "HEAD") or request.body:
-            form = self._form(request, origin)
-        tool = FORM if form else NAVIGATE
+        methods = _methods(request)
+        tool, form = NAVIGATE, None
+        if methods not in (["GET"], ["HEAD"]) or request.body:
+            tool, form = self._form(request, methods, origin)
         (address,) = tool.destination
         self._require_plain_envelope(tool, request, form)
         arguments = {**(form.fields if form else {}), address: request.url}
@@ -145,15 +147,20 @@ class Traffic:
             self._served[origin].update(anti_forgery_values(responses[0].content))
         return responses[0]
 
-    def _form(self, request: Request, origin: Destination) -> Form:
+    def _form(self, request: Request, methods: list[str], origin: Destination) -> tuple[Tool, Form]:
+        """The address is named for the method, `delete_to`, so an approval shows and binds it."""
+        address = "_".join([*methods, "to"]).lower()
         try:
+            if not set(methods).issubset(_METHODS):
+                remedy = f"A request's method is one of: {', '.join(_METHODS)}."
+                raise EgressPolicyError("unreadable_form", remedy)
             form = Form(request.headers.get("content-type", ""), request.body, self._served[origin])
-            if FORM.destination[0] in form.fields:
+            if address in form.fields:
                 raise EgressPolicyError("unreadable_form", "A field has the name of its address.")
         except EgressPolicyError as error:
             intake.record_refused_read(self._scope, FORM.name, error)
             raise
-        return form
+        return FORM._replace(destination=(address,)), form
 
     def _require_plain_envelope(self, tool: Tool, request: Request, form: Form | None) -> None:
         """Headers and field names are the page's own, and are sent as they are. A script could
@@ -191,7 +198,7 @@ class Traffic:
                 raise (error if hop else NotSent(f"No connection: {error}")) from None
             cookies = response.headers.get_list("set-cookie")
             self._cookies.update(cookie.partition(";")[0] for cookie in cookies)
-            if not (tool is FORM and _repeats(response) and _stays(response)):
+            if not (tool.sink is Sink.FORM and _repeats(response) and _stays(response)):
                 break
             url = _target(response)
         return response
@@ -228,6 +235,12 @@ class Traffic:
         headers = {"content-type": "text/html", "referrer-policy": "no-referrer"}
         cookies = {k: v for k, v in _reply(response).headers.items() if k == "set-cookie"}
         return Reply(200, headers | cookies, page.encode())
+
+
+def _methods(request: Request) -> list[str]:
+    """Many servers let a header stand in for the method."""
+    overrides = filter(None, map(request.headers.get, _METHOD_OVERRIDES))
+    return [method.strip().upper() for method in (request.method, *overrides)]
 
 
 def _reply(response: httpx2.Response) -> Reply:

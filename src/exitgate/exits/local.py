@@ -45,6 +45,20 @@ def read_within(folders: Sequence[Path], written: str) -> bytes:
         raise UnreadableContent("file_unreadable", remedy) from None
 
 
+def names_path_outside(folder: Path | None, argument: str) -> bool:
+    """Whether it leads out of the folder, whole or as an option's value: `--in=/a/b`, `-f../b`."""
+    attached = [argument.partition("=")[2], argument[2:] if argument.startswith("-") else ""]
+    start = folder or Path(tempfile.gettempdir(), "home")  # where `run_program` would start
+    for written in (argument, *(value for value in attached if len(value) > 1)):  # not `cut -d/`
+        with suppress(OSError, ValueError):
+            path = Path(os.path.realpath(start / written))
+            # A file to be written does not exist yet; `/pattern/` is no file of the root's.
+            real = path.exists() or (path.parent.is_dir() and path.parent != Path(path.anchor))
+            if real and not path.is_relative_to(start):
+                return True
+    return False
+
+
 def run_program(
     command: Sequence[str], input: str, env: Mapping[str, str], folder: Path | None, seconds: float
 ) -> Finished:

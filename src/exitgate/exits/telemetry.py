@@ -38,9 +38,24 @@ LOCK_WAIT_SECONDS = 5
 
 #: Tenant, user, run, channel, and the reason if it was refused.
 _Batch = tuple[str, str, str, str, str]
+#: A run's tenant, user and id, with its labels and flags. Plain data: it travels with a log record.
+Stamp = tuple[tuple[str, str, str], tuple[str, ...], tuple[str, ...]]
 _NO_RUN = ("", "", "")
 _NOBODY = Operator("telemetry", "default")  # so that the `permissions` callback is not asked
 _thread = threading.local()
+
+
+def stamp_of(run: Scope) -> Stamp:
+    state = run.state
+    labels, flags = (tuple(state.memory.notes(topic).copy()) for topic in (LABELS, FLAGS))
+    return (state.tenant, state.user, state.id), labels, flags
+
+
+def joined(first: Stamp | None, second: Stamp | None) -> Stamp | None:
+    """For a record that two runs had a hand in. It is counted for the first."""
+    if not (first and second):
+        return first or second
+    return first[0], tuple({*first[1], *second[1]}), tuple({*first[2], *second[2]})
 
 
 class TelemetryExit:
@@ -55,7 +70,7 @@ class TelemetryExit:
         self._start_afresh()
         _OPEN.add(self)
 
-    def clear(self, value: T, channel: str, run: Scope | None) -> T:
+    def clear(self, value: T, channel: str, run: Stamp | None) -> T:
         """The value with nothing personal in it. Raises if the check refuses, or cannot run."""
         if getattr(_thread, "checking", False):
             raise EgressPolicyError("logged_by_check", "The check of another record wrote this.")
@@ -94,7 +109,7 @@ class TelemetryExit:
         finally:
             _thread.flushing = False
 
-    def _check(self, value: Any, channel: str, run: Scope | None) -> Checked:
+    def _check(self, value: Any, channel: str, run: Stamp | None) -> Checked:
         def render(release: Release) -> Rendered:
             return Rendered(release.value(value, channel), Payload(0, b""))
 
@@ -108,17 +123,16 @@ class TelemetryExit:
         try:
             states = self._services.vault.in_memory()
             memory = self._scratch.memory = _Unstored(self._known.of(rules.detector, states))
-            for topic in (LABELS, FLAGS) if run else ():
-                assert run
-                memory.note_all(topic, run.state.memory.notes(topic).copy().items())
+            for topic, keys in zip((LABELS, FLAGS), run[1:] if run else (), strict=False):
+                memory.note_all(topic, ((key, 1) for key in keys))
             scope = Scope(self._steady, self._scratch, _NOBODY)
             return check(scope, Send(Sink.TELEMETRY, render), "")
         finally:
             lock.release()
 
-    def _count(self, run: Scope | None, channel: str, reason: str, masked: Any) -> None:
+    def _count(self, run: Stamp | None, channel: str, reason: str, masked: Any) -> None:
         if not getattr(_thread, "flushing", False):
-            names = (run.state.tenant, run.state.user, run.state.id) if run else _NO_RUN
+            names = run[0] if run else _NO_RUN
             self._add((*names, channel, reason), {"": 1, **masked})
 
     def _add(self, batch: _Batch, counts: Any) -> None:
@@ -168,7 +182,7 @@ class _Unstored(Memory):
         super().__init__()
         self._shared = known
 
-    def issue(self, kind: str, value: str, detector: Detector, typed: bool = False) -> str:
+    def issue(self, kind: str, value: str, detector: Detector, typed: object = False) -> str:
         return f"[{kind}]"
 
     def known(self, detector: Detector) -> KnownValues:
@@ -176,7 +190,7 @@ class _Unstored(Memory):
 
 
 class _Known:
-    """The values of every run in this process: a span or a queued record is checked in a thread
+    """The values of every run in this process: a queued record is checked in a thread
     that has no run. Runs are read without their locks, by copies that are atomic."""
 
     def __init__(self) -> None:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
-from typing import Any
+from contextvars import copy_context
+from typing import Any, TypeVar
 
 import ormsgpack
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.jsonplus import EXT_NUMPY_ARRAY, JsonPlusSerializer
 
 from exitgate.content.plain_data import as_data, from_data
-from exitgate.errors import EgressPolicyError, hides_values
+from exitgate.errors import ConfigError, EgressPolicyError, hides_values
 from exitgate.exits import state
 from exitgate.run import current_run
 
-__all__ = ["CheckpointSerializer"]
+__all__ = ["guard_checkpointer"]
+
+Saver = TypeVar("Saver", bound=BaseCheckpointSaver[Any])
 
 _KIND = "exitgate"
 _OPTION = ormsgpack.OPT_NON_STR_KEYS
@@ -36,12 +41,29 @@ class _Object:
         self.code, self.parts = code, parts
 
 
+def guard_checkpointer(checkpointer: Saver) -> Saver:
+    """Have it keep masked, encrypted checkpoints. Changed in place, it works only in a run."""
+    if isinstance(checkpointer.serde, CheckpointSerializer):
+        return checkpointer
+    if not isinstance(checkpointer.serde, JsonPlusSerializer):
+        raise ConfigError("Give the checkpointer LangGraph's own serializer; exitgate encrypts.")
+    kind = type(checkpointer)
+    checkpointer.serde = CheckpointSerializer(checkpointer.serde)
+    checkpointer.__class__ = type(kind.__name__, (kind,), {"put_writes": _in_run(kind)})
+    return checkpointer
+
+
+def _in_run(kind: Any) -> property:
+    """LangGraph takes `put_writes` as a graph starts, and calls it from threads with no run."""
+
+    def bind(checkpointer: Any) -> Any:
+        context, put = copy_context(), kind.put_writes.__get__(checkpointer)
+        return functools.wraps(put)(lambda *args, **kw: context.copy().run(put, *args, **kw))
+
+    return property(bind)
+
+
 class CheckpointSerializer:
-    """Pass it as a checkpointer's `serde`, and use the graph inside a run.
-
-    `inner` is LangGraph's serializer, if you have given it options.
-    """
-
     def __init__(self, inner: JsonPlusSerializer | None = None) -> None:
         self._inner = inner or JsonPlusSerializer()
 

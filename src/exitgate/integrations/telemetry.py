@@ -1,4 +1,4 @@
-"""Logs, traces and error reports: a `logging` filter, an OpenTelemetry exporter, Sentry's hooks."""
+"""Logs, traces and error reports: a `logging` filter, an OpenTelemetry wrapper, Sentry's hooks."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import re
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -17,7 +19,7 @@ import pydantic
 
 from exitgate.content.plain_data import as_data
 from exitgate.errors import EgressPolicyError
-from exitgate.exits.telemetry import TelemetryExit
+from exitgate.exits.telemetry import Stamp, TelemetryExit, joined, stamp_of
 from exitgate.gate import Gate
 from exitgate.run.base import OPEN_RUNS
 
@@ -28,6 +30,7 @@ _MAX_DEPTH = 20
 _PLACEHOLDER = re.compile("%[sd]")
 #: What `logging` itself puts on a record. The rest came from `extra`.
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
+_STAMP = "_exitgate_run"
 #: Ids and times that Sentry's SDK writes, and its server parses.
 _SENTRY_OWN = frozenset({
     "event_id", "trace_id", "span_id", "parent_span_id", "timestamp", "start_timestamp",
@@ -40,15 +43,16 @@ class Telemetry:
     """Add it as a filter to each logging handler. One serves a whole process."""
 
     def __init__(self, gate: Gate) -> None:
-        self._services = gate.services
         self._exit = TelemetryExit(gate.services)
         self._transports: WeakSet[Any] = WeakSet()
+        _stamp_log_records()
 
     def filter(self, record: logging.LogRecord) -> bool:
         """Mask a record in place. One that cannot be cleared keeps its level, name and line."""
+        run = vars(record).pop(_STAMP, None)
         extra = {name: value for name, value in vars(record).items() if name not in _STANDARD}
         try:
-            self._mask_record(record, extra)
+            self._mask_record(record, extra, run)
         except Exception as error:
             record.msg, record.args = _withheld(error), None
             record.exc_text = record.stack_info = None
@@ -58,11 +62,13 @@ class Telemetry:
             record.message = record.getMessage()
         return True
 
-    def span_exporter(self, exporter: Any) -> Any:
-        """Wrap an OpenTelemetry `SpanExporter`."""
-        from exitgate.integrations.spans import MaskingExporter
+    def span_processor(self, processor: Any) -> Any:
+        """Wrap the OpenTelemetry `SpanProcessor` that holds your exporter."""
+        from exitgate.integrations.spans import MaskingProcessor
 
-        return MaskingExporter(exporter, lambda data: self._clear(data, "opentelemetry"))
+        return MaskingProcessor(
+            processor, lambda data, run: self._clear(data, "opentelemetry", run)
+        )
 
     def before_send(self, event: Any, hint: Any = None) -> Any:
         """Sentry's hook. An event that cannot be cleared is dropped."""
@@ -91,22 +97,27 @@ class Telemetry:
         """Write the counts to the ledger now. It also happens every ten seconds, and at exit."""
         self._exit.flush()
 
-    def _clear(self, value: Any, channel: str) -> Any:
-        runs = OPEN_RUNS.get()
-        scope = runs[-1].scope if runs and runs[-1].scope.services is self._services else None
-        return self._exit.clear(_readable(value), channel, scope)
+    def _clear(self, value: Any, channel: str, run: Stamp | None = None) -> Any:
+        return self._exit.clear(_readable(value), channel, joined(run, _open_run()))
 
-    def _mask_record(self, record: logging.LogRecord, extra: dict[str, Any]) -> None:
+    def _mask_record(
+        self, record: logging.LogRecord, extra: dict[str, Any], run: Stamp | None
+    ) -> None:
         if _has_fields(record.msg) or _has_fields(record.args):
             # Printing loses their tags and keys, which say what is personal.
-            record.msg, record.args = self._clear([record.msg, record.args], "logging")
+            def masked_fields(value: Any) -> Any:
+                return self._clear(value, "logging", run) if _has_fields(value) else value
+
+            record.msg, args = masked_fields(record.msg), record.args
+            apart = isinstance(args, tuple)  # a number beside them must stay one, for its `%d`
+            record.args = tuple(map(masked_fields, args or ())) if apart else masked_fields(args)
         structured = isinstance(record.msg, dict) and not record.args
         message = record.msg if structured else record.getMessage()
         trace = record.exc_text
         if record.exc_info and record.exc_info[0]:
             trace = "".join(traceback.format_exception(*record.exc_info)).rstrip("\n")
         parts = [message, trace, record.stack_info, extra or None]
-        message, record.exc_text, record.stack_info, masked = self._clear(parts, "logging")
+        message, record.exc_text, record.stack_info, masked = self._clear(parts, "logging", run)
         vars(record).update(dict.fromkeys(extra.keys() - (masked or {}).keys()), **masked or {})
         record.args = _arguments_in(message, record)
         record.msg = record.msg if record.args else message
@@ -139,6 +150,24 @@ class Telemetry:
                 name, data = self._exit.clear((item.filename, data), "sentry", None)
                 kept.append(Attachment(data, name, content_type=item.content_type))
         return kept
+
+
+def _open_run() -> Stamp | None:
+    return stamp_of(runs[-1].scope) if (runs := OPEN_RUNS.get()) else None
+
+
+@cache
+def _stamp_log_records() -> None:
+    """Behind a queue, the filter works in a thread that has no run."""
+    make = logging.getLogRecordFactory()
+
+    def stamped(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make(*args, **kwargs)
+        if run := _open_run():
+            setattr(record, _STAMP, run)
+        return record
+
+    logging.setLogRecordFactory(stamped)
 
 
 def _arguments_in(message: Any, record: logging.LogRecord) -> tuple[Any, ...] | None:
@@ -174,7 +203,7 @@ def _has_fields(value: Any, depth: int = 0) -> bool:
 
 def _readable(value: Any, depth: int = 0) -> Any:
     """Anything can be logged, so an object that the check does not know becomes its text."""
-    if type(value) in _PLAIN or _is_tagged(value) or isinstance(value, datetime.date):
+    if type(value) in _PLAIN or _is_tagged(value) or isinstance(value, datetime.date | Decimal):
         return value
     if depth < _MAX_DEPTH and isinstance(value, Mapping):
         return {_readable(k, _MAX_DEPTH): _readable(v, depth + 1) for k, v in value.items()}

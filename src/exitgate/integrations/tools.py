@@ -94,6 +94,9 @@ def command_runner(
             raise ConfigError("`arguments` is a list: no shell splits it.")
         passed = {key: os.environ[key] for key in variables if key in os.environ}
         command = [allowed[program], *map(str, arguments or ())]
+        if any(local.names_path_outside(start, argument) for argument in command[1:]):
+            remedy = "An argument is a path outside the program's `folder`."
+            raise network.refused(current_operation().scope, name, "file_not_allowed", remedy)
         status, output, errors = local.run_program(command, input, passed, start, timeout)
         return Unread(  # type: ignore[return-value]
             lambda reader: {
