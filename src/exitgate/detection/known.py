@@ -7,7 +7,7 @@ costs the same however many values there are, and a new value needs nothing rebu
 from __future__ import annotations
 
 import re
-from collections import deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, compress, count
 from typing import TYPE_CHECKING
@@ -50,7 +50,9 @@ _NOT_ALONE = (*lexicon.WORDS, lexicon.OTHER)
 _STOCK_PASSWORDS = lexicon.words("admin default guest local postgres mysql testing")
 _WIDEST_GAP = 4
 #: Every spelling of such a number has at least nine digits, even without its country code.
-_is_long_number = re.compile(r"(?:\+1 ?)?\(?(?!00)\d(?:[ ()./-]{0,3}+\d){9,}+", re.A).fullmatch
+_is_long_number = re.compile(
+    r"(?:\+1 ?)?\(?(?!00)\d(?:[ ()./-]{0,3}+\d){9,}+(?<=\d\d)", re.A
+).fullmatch
 _ZEROS = bytes.maketrans(b"123456789 ()./-", b"0" * 15)
 
 
@@ -142,7 +144,8 @@ class KnownValues:
         self._detector = detector
         self._waiting: list[tuple[str, str]] = []
         self._emails: list[str] = []  # filed only once a text could hold one
-        self._long_numbers: deque[tuple[str, str]] = deque()  # likewise
+        #: By their last four digits, and filed only once a number in a text ends like that.
+        self._long_numbers: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         self._phrases = Phrases()
         self._numbers: dict[str, str] = {}
         self._fewest_digits = 9
@@ -167,8 +170,6 @@ class KnownValues:
             found += [span for span in self._phrases.matches(text) if _is_meant(text, *span)]
         if self._numbers or self._long_numbers:
             for match in _numbers_in(text, self._fewest_digits):
-                while self._long_numbers:
-                    self._file_number(*self._long_numbers.popleft())
                 self._scan_number(text, match, found)
 
     def unfinished_from(self, text: str) -> int:
@@ -190,7 +191,7 @@ class KnownValues:
             elif kind == "IP":  # by its words: without its dots it is just a number
                 self._phrases.add_words(kind, _words(value) if len(value) > 4 else [])
             elif _is_long_number(value):
-                self._long_numbers.append((kind, value))
+                self._long_numbers[phones.digits(value)[-4:]].append((kind, value))
             elif _NUMERIC.fullmatch(value):
                 self._file_number(kind, value)
             elif kind == "PERSON":
@@ -247,6 +248,8 @@ class KnownValues:
             number = ""
             for last in groups[first : first + 10]:
                 number += last[0]
+                for waiting in self._long_numbers.pop(number[-4:], ()):
+                    self._file_number(*waiting)
                 if kind := self._numbers.get(number):
                     start, end = group.start(), last.end()
                     if len(number) > 8 or _is_bare(text, start, end):
