@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m uv pip install -q -p $(VENV)
 
-.PHONY: demo test lint bench fuzz pins
+.PHONY: demo test lint bench pins
 
 demo: $(VENV)/base
 	$(BIN)/exitgate demo $(TICKETS)
@@ -20,7 +20,7 @@ lint: $(VENV)/dev
 
 # One alone: make bench ONLY=agentdojo
 bench: $(VENV)/dev
-	@$(BIN)/python -m benchmarks $(ONLY)
+	@$(BIN)/python -m benchmarks $(ONLY) $(if $(DATA),--data=$(DATA))
 
 pins: $(VENV)/uv
 	$(BIN)/python -m uv pip compile -q pyproject.toml --all-extras --group dev --universal \

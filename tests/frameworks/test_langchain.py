@@ -139,3 +139,17 @@ def test_events_and_state_updates_hold_no_original(gate_for, model):
         driver.agent.update_state(driver.config, {"messages": [("user", f"Or write to {EMAIL}")]})
     assert "Or write to [EMAIL-1]" in driver.kept()
     assert_no_originals(seen + driver.kept())
+
+
+def test_a_pause_resumes_only_in_its_own_run(gate_for, model):
+    gate, sent, model.script = gate_for("always"), [], [FIND, SEND]
+    agent = LangChain(model.url, support_tools(sent))
+    with gate.run(kim, "first"):
+        agent.ask("Write.")
+    with gate.run(kim, "second") as run, pytest.raises(EgressPolicyError, match="other_run"):
+        run.read("someone.else@example.com", "crm")
+        agent.resume(True)
+    assert sent == []
+    with gate.run(kim, "first"):
+        agent.resume(True)
+    assert sent == [RESTORED]

@@ -24,7 +24,7 @@ from exitgate.vault.state import RunState
 _WORD = re.compile(r"\w+")
 _NEVER_VALUES = (LABELS, SOURCES, FLAGS, "burned")
 #: These hold tokens, so they outlive a value. The rest may hold it as it was sent.
-_TOKENS_ONLY = ("answer", "state")
+_TOKENS_ONLY = ("answer", "state", "pause")
 
 
 def forget(

@@ -26,6 +26,7 @@ from exitgate.exits.tool import Answered, Unread
 from exitgate.integrations._calls import Call, masked
 
 GUARDED = "exitgate"
+_PAUSE = "pause"
 _DECISIONS = {"approve": True, "reject": False}
 
 
@@ -109,6 +110,15 @@ class _ToolCall(Call):
         task = request.runtime.config.get("metadata", {}).get("langgraph_checkpoint_ns", "")
         key = task, str(asked["id"]), asked["name"], json.dumps(asked["args"], default=str)
         super().__init__(asked["name"], function, key)
+        self._pause_id = self.scope.services.vault.keyring.digest(_PAUSE, *key[:3])
+
+    def waiting(self) -> str:
+        """In another run the same tokens stand for other people, and nobody has seen that call."""
+        paused_in = self.scope.services.vault.holding(_PAUSE, self._pause_id)
+        if paused_in and paused_in.key != self.scope.state.key:
+            remedy = "Resume the agent in the run that paused it: gate.run(user, id)."
+            raise EgressPolicyError("other_run", remedy)
+        return super().waiting()
 
     def is_context(self, name: str, value: Any) -> bool:
         if name in ("callbacks", "run_manager") and value is None:
@@ -139,6 +149,8 @@ class _ToolCall(Call):
         """Interrupt the graph. On resuming, returns whether the answer was no."""
         name, args = self._request.tool_call["name"], self._request.tool_call["args"]
         description = f"gate.approval({id!r}, by=user) shows exactly what would be sent."
+        state = self.scope.state
+        state.transact(lambda: None, lambda tx, _: state.put(tx, _PAUSE, self._pause_id, id))
         answer = interrupt(
             {
                 "approval_id": id,
