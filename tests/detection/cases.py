@@ -7,6 +7,7 @@ JWT = "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxMjM0NSJ9." + RANDOM
 PEM = "-----BEGIN RSA " + f"PRIVATE KEY-----\n{RANDOM}\n{RANDOM}==\n-----END RSA PRIVATE KEY-----"
 
 FORMATS = [
+    "<p>«EMAIL:bob&#64;corp.example» or «EMAIL:bob&#x40;corp.example»</p>",
     "Write to «EMAIL:jonas.berg+news@mail.example.co.uk».",
     "<«EMAIL:o'neil@example.com»>, '«EMAIL:åsa@exämple.se»'",
     "to=«EMAIL:mina%40example.com»&x=1 or «EMAIL:mina [at] example [dot] com»",

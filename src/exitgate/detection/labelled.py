@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from exitgate.detection import addresses, cues, lexicon, name_fields, network
-from exitgate.detection.folding import LETTER
+from exitgate.detection.folding import FILLER, LETTER
 from exitgate.detection.nearby import DATE
 from exitgate.detection.phones import EXTENSION
 from exitgate.detection.secrets import is_cookie, is_placeholder, is_random
@@ -84,10 +84,23 @@ def under_cue(text: str, meaning: str) -> list[Found]:
     """The whole cell; or, in one such as "5550143 (home); 5550188", each value in it."""
     if span := cell(text, meaning):
         return [span]
+    if FILLER in text and kind_of(meaning) == "SECRET":
+        return _beside_tokens(text, meaning)
     if meaning not in ("PHONE", "CARD", "ACCOUNT", "NATIONAL_ID"):
         return []
     numbers = (match for match in _NUMBER.finditer(text) if cell(match[0], meaning))
     return [(*match.span(), meaning) for match in numbers]
+
+
+def _beside_tokens(text: str, meaning: str) -> list[Found]:
+    """A part that looks like a token does not make the rest of a secret harmless."""
+    return [
+        (part.start() + span[0], part.start() + span[1], span[2])
+        for part in re.finditer(f"[^{FILLER}]+", text)
+        if not _SCHEME.fullmatch(part[0])
+        and (meaning == "SECRET" or is_random(part[0].strip()))
+        and (span := cell(part[0], meaning))
+    ]
 
 
 _NUMBER = re.compile(r"(?<![\w+(-])[+(]?\d(?:[ ().-]{0,2}\d){6,18}\b", re.A)

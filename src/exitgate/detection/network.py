@@ -22,7 +22,9 @@ _OTHER_MAILBOX = re.compile(r"[\w.+-]{1,64}")
 _LOGIN = re.compile(r"[^\s/@:]+:[^\s/@:]*//:")
 _FILE_TYPES = {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "service", "tgz"}
 _SPELLED_AT = re.compile(
-    r"(?:%40| ?[\[(]at[\])] ?)(?:[a-z0-9-]{1,63}(?:\.| ?[\[(]dot[\])] ?)){1,8}[a-z]{2,24}", re.I
+    r"(?:%40|&#64;|&#x40;| ?[\[(]at[\])] ?)"
+    r"(?:[a-z0-9-]{1,63}(?:\.| ?[\[(]dot[\])] ?)){1,8}[a-z]{2,24}",
+    re.I,
 )
 
 
@@ -74,7 +76,7 @@ _AFTER_COLON = re.compile(
     r"|(?<=[0-9a-fA-F]{4}:)(?<![0-9A-Za-z].{5})"
     r"(?=[0-9a-fA-F]{0,4}:)[0-9a-fA-F:]{1,35}+(?:(?:\.\d{1,3}){3})?(?![0-9A-Za-z]))"
 )
-_AT = re.compile(r"%40|[\[(](?:at|AT)[\])]")
+_AT = re.compile(r"%40|&#64;|&#x40;|[\[(](?:at|AT)[\])]")
 
 
 def scan(text: str, found: list[Found]) -> None:
@@ -108,7 +110,9 @@ def _at_word(text: str, start: int, end: int) -> Found | None:
 
 
 _QUADS = ("_" + "_".join(p) + "_0" for p in itertools.product(("0", "00", "000"), repeat=3))
-_ENCODED_AT = " ".join(f"_00{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
+_ENCODED_AT = " ".join(
+    f"_00{letter} __00_{letter} __x00_{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"
+)
 TRIGGERS = [
     *on(_email, "@"),
     *on(_at_word, f"__at__ {_ENCODED_AT}"),
