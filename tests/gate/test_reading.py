@@ -159,6 +159,11 @@ def test_keys_bytes_and_json_in_strings_are_read_too(run):
     assert run.read(data, "app") == {"[EMAIL-1]": b"call [PHONE-1]", "raw": '{"to": "[EMAIL-1]"}'}
 
 
+def test_the_headers_of_a_fetched_pages_table_are_cues(run):
+    page = "Ünï <table><tr><th>Order<th>Phone</tr><tr><td>2025550143</td><td>{}</td></tr></table>"
+    assert run.read(page.format("2025550188"), "web") == page.format("[PHONE-1]")
+
+
 def test_what_cannot_be_checked_is_refused(run):
     class Opaque:
         phone = PHONE

@@ -18,6 +18,7 @@ from exitgate.check.scope import (
     SOURCES,
     Scope,
 )
+from exitgate.check.tables import values_in_tables
 from exitgate.content.editor import Edit, Edits, Spot, apply, records
 from exitgate.detection import Span
 from exitgate.labels import Label, Sensitivity, Tag, stricter
@@ -79,6 +80,8 @@ class Reader(Masker):
             spots = [spot._replace(tag=_ALL_SECRET) for spot in spots]
         elif self._source.tags:
             spots = list(map(self._tagged, spots))
+        for kind, value in values_in_tables(texts, self.rules.detector):
+            self.mask(kind, value)  # now it is known, and so found in the text as it stands
         return super().edit(texts, spots)
 
     def takes_whole(self, value: str) -> bool:
