@@ -22,13 +22,13 @@ from exitgate.detection import Detector, KnownValues
 MB = 1_000_000
 NOTE = (
     "Thanks for getting back to us about the delayed order. We have checked with the warehouse, "
-    "and "
-    "the parcel should leave on Monday. If anything else comes up, just reply to this message. "
+    "and the parcel should leave on Monday. If anything else comes up, just reply to this message. "
 )
 TICKET = (
     f"{NOTE * 2}Please call Maria Kovacs on 202-555-0143. {NOTE * 2}"
     f"Her address is maria.kovacs@example.com. {NOTE}"
 )
+COLUMNS = "id phone email status amount date product sku quantity region"
 #: Where a machine keeps English text, beside Python's manual and docstrings.
 LIBRARY = ("common-licenses/*", "vim/vim*/doc/*.txt", "perl/*/pod/*.pod", "doc/**/*.html")
 #: For each, what to import and set up, and a function `find` of one text.
@@ -140,18 +140,7 @@ def beside_peers(folder):
 
 def table(rows):
     pick = random.Random(0)
-    header = [
-        "id",
-        "phone",
-        "email",
-        "status",
-        "amount",
-        "date",
-        "product",
-        "sku",
-        "quantity",
-        "region",
-    ]
+    header = COLUMNS.split()
     cells = [
         cell
         for row in range(rows)

@@ -33,18 +33,24 @@ PHONE = re.compile(r"202-555-\d{4}")
 TOKEN = "[PHONE-1]"
 
 
-class Masking:
+class Idle:
+    def edit(self, texts, spots):
+        return {}
+
+    def passes(self, what):
+        return False
+
+    def withheld(self, what, place):
+        raise AssertionError(f"these files hold only text, yet {place} was withheld")
+
+
+class Masking(Idle):
     def edit(self, texts, spots):
         return {
             index: [Edit(*match.span(), TOKEN) for match in PHONE.finditer(text)]
             for index, text in enumerate(texts)
             if "-555-" in text
         }
-
-
-class Idle:
-    def edit(self, texts, spots):
-        return {}
 
 
 def masked(text):

@@ -22,39 +22,11 @@ from tests.gateway import replies
 
 PATH = replies.PATHS["chat"]
 _TOKEN = re.compile(rb"\[PHONE-\d+\]|<[A-Z_]+\d*>")
-_WORDS = [
-    "the",
-    "order",
-    "was",
-    "shipped",
-    "late",
-    "and",
-    "the",
-    "customer",
-    "asked",
-    "for",
-    "a",
-    "refund",
-    "because",
-    "two",
-    "items",
-    "were",
-    "missing",
-    "from",
-    "the",
-    "parcel",
-    "so",
-    "please",
-    "check",
-    "the",
-    "invoice",
-    "before",
-    "we",
-    "reply",
-    "with",
-    "an",
-    "update",
-]
+_SENTENCE = (
+    "the order was shipped late and the customer asked for a refund because two items were "
+    "missing from the parcel so please check the invoice before we reply with an update"
+)
+_WORDS = _SENTENCE.split()
 _NAMES = ["Maria Keller", "David Okafor", "Emily Navarro", "James Whitfield", "Anna Lindqvist"]
 ANSWER = " was noted, and we will send an update as soon as the parcel has left the depot."
 

@@ -6,6 +6,7 @@ import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.t2CharStringPen import T2CharStringPen
 from fontTools.ttLib import TTFont
+from pdfminer.high_level import extract_text
 from pikepdf import Dictionary, Name
 from reportlab.pdfbase import cidfonts, pdfmetrics
 
@@ -190,7 +191,8 @@ def test_text_in_a_predefined_east_asian_encoding_is_masked(vertical):
         canvas.drawString(20, 130, "担当は山田太郎です")
 
     masked = rewrite(drawn(draw), Masking(["山田太郎"]))
-    assert extracted(masked).replace(" ", "") == "担当は[PERSON-1]です"
+    # PDFium skips vertical text for which the machine has no font.
+    assert "".join(extract_text(io.BytesIO(masked)).split()) == "担当は[PERSON-1]です"
 
 
 def with_texts(characters):
