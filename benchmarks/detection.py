@@ -112,12 +112,9 @@ def prose():
 def beside_peers(folder):
     datafog, presidio, texts = peer_python("datafog"), presidio_python(), documents(folder)
     # In turns, so that a busy moment does not fall on one of them alone.
-    turns = [
-        (speed(sys.executable, "exitgate", texts, 10), speed(datafog, "datafog", texts, 5))
-        for _ in range(3)
-    ]
-    ours, theirs = map(max, zip(*turns, strict=True))
-    slowest = speed(presidio, "presidio", texts, 1)
+    racers = (sys.executable, "exitgate", 10), (datafog, "datafog", 10), (presidio, "presidio", 1)
+    turns = [[speed(python, name, texts, n) for python, name, n in racers] for _ in range(3)]
+    ours, theirs, slowest = map(max, zip(*turns, strict=True))
     real = prose()
     fixed = {"prose_unrepeated_mb": len(real) / MB}
     # The manual as it is has tables and source code too. A text under 10 MB is repeated.

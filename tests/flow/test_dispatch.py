@@ -137,7 +137,8 @@ def full(store, gate, request):
     """SQLite is given no more pages. PostgreSQL raises its disk_full error on a ledger write."""
 
     def run(statement):
-        with gate.services.vault.database._cursor(statement):  # the limit is the connection's
+        # The limit is the connection's.
+        with database.Transaction(gate.services.vault.database, statement):
             pass
 
     if store.startswith("postgresql"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterable
-from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -62,19 +61,22 @@ def scrubbed(scope: Scope, rules: Rules, names: Iterable[str]) -> dict[str, str]
 
 def scrubbed_facts(masker: Masker, facts: Facts, place: str, *names: str) -> dict[str, str]:
     """The same for every name in an entry. A place is made of keys, which were checked as text."""
-    targets = (*facts.destinations[:MOST], *facts.links[:MOST])
     places = {place, facts.secret_at, facts.personal_at, facts.token_at, facts.private_at}
-    places.update(islice(facts.fields, MOST), (target.place for target in targets))
-    keys = masker.personal_keys
-    bare = {
-        p: reduce(lambda text, key: text.replace(key, "*"), islice(keys, MOST), p) for p in places
-    }
-    unsure = [text for text in bare.values() if len(keys) > MOST or not _PLAIN.fullmatch(text)]
-    hosts = (target.destination.host for target in targets)
-    clean = scrubbed(masker.scope, masker.rules, [*names, *hosts, *unsure])
-    return {place: clean.get(text, text) for place, text in bare.items()} | {
-        name: text for name, text in clean.items() if name not in bare
-    }
+    places.update(islice(facts.fields, MOST))
+    unsure = list(names)
+    for target in (*facts.destinations[:MOST], *facts.links[:MOST]):
+        places.add(target.place)
+        unsure.append(target.destination.host)
+    keys, bare = masker.personal_keys, {}
+    for written in places:
+        text = written
+        for key in islice(keys, MOST):
+            text = text.replace(key, "*")
+        if len(keys) > MOST or not _PLAIN.fullmatch(text):
+            unsure.append(text)
+        bare[written] = text
+    clean = scrubbed(masker.scope, masker.rules, unsure)
+    return clean | {written: clean.get(text, text) for written, text in bare.items()}
 
 
 def replayable(state: RunState, facts: Facts, clean: dict[str, str]) -> dict[str, Any]:
@@ -86,12 +88,14 @@ def replayable(state: RunState, facts: Facts, clean: dict[str, str]) -> dict[str
         return {"kind": kind, "name": digest, "host": clean[host], "port": port,
                 "place": clean[found.place], "named": found.named}  # fmt: skip
 
-    flags = "withheld", "stranger", "destructive", "released"
-    places = "secret_at", "personal_at", "token_at", "private_at"
-    record = {
-        "destinations": list(map(target, facts.destinations[:MOST])),
-        "links": list(map(target, facts.links[:MOST])),
-        **{name: getattr(facts, name) for name in flags},
-        **{name: clean[getattr(facts, name)] for name in places},
-    }
-    return {name: value for name, value in record.items() if value}
+    record: dict[str, Any] = {}
+    for name in "destinations", "links":
+        if targets := getattr(facts, name):
+            record[name] = list(map(target, targets[:MOST]))
+    for name in "withheld", "stranger", "destructive", "released":
+        if getattr(facts, name):
+            record[name] = True
+    for name in "secret_at", "personal_at", "token_at", "private_at":
+        if place := clean[getattr(facts, name)]:
+            record[name] = place
+    return record

@@ -71,7 +71,7 @@ class Reader(Masker):
         labels = self._source.labels
         if Label.TENANT_PRIVATE in labels and scope.state.tenant != "default":
             self.tenant_fields = frozenset(map(field_key, self._source.tenant_field))
-        self.memory.note_all(LABELS, ((label, 1) for label in sorted(labels)))
+        self.memory.note_all(LABELS, ((label.value, 1) for label in sorted(labels)))
         if source:
             self.memory.note(SOURCES, source)
 

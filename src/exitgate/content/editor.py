@@ -66,6 +66,8 @@ def records(spots: Iterable[Spot]) -> Iterator[int]:
 
 
 def apply(text: str, edits: Sequence[Edit]) -> str:
+    if not edits:
+        return text
     parts: list[str] = []
     done = 0
     for start, end, replacement in edits:

@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import NamedTuple
 from zlib import crc32
 
-from exitgate.detection.folding import encodable, unaccented
+from exitgate.detection.folding import unaccented
 
 #: The sorts of word. A `WORD_` name is also an ordinary word, a `MAYBE_` name a place or brand.
 WORD, OTHER, UNKNOWN = "word", "other", ""
@@ -129,8 +129,12 @@ def korean() -> Korean:
 
 
 def sort_of(word: str) -> str:
-    key = (word if word.isascii() else encodable(unaccented(word))).lower()
-    bucket = english().buckets[crc32(key.encode()) % _BUCKETS]
+    return sort_of_key((word if word.isascii() else unaccented(word)).lower())
+
+
+def sort_of_key(key: str) -> str:
+    """For a word in lower case and without accents."""
+    bucket = english().buckets[crc32(key.encode("utf-8", "replace")) % _BUCKETS]
     before, listed, _ = bucket.partition(f":{key},")
     return _SORTS[before[-1]] if listed else UNKNOWN
 

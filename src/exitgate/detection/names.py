@@ -123,12 +123,12 @@ def _is_name_alone(text: str, start: int, end: int, last: int) -> bool:
 def _sort(written: str) -> str:
     if len(written) < 2 or written[-1] == ".":
         return INITIAL
-    if len(written) < 6 and unaccented(written).lower() in PARTICLES:
+    key = (written if written.isascii() else unaccented(written)).lower()
+    if key in PARTICLES:
         return PARTICLE
-    sort = lexicon.sort_of(written)
+    sort = lexicon.sort_of_key(key)
     if sort and written.istitle() and written.isalpha():
         return sort
-    key = unaccented(written).lower()
     if "-" in key and not sort:
         return _hyphenated(written, key)
     if written[1:].islower():

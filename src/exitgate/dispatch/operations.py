@@ -47,7 +47,7 @@ _BLOCKING = (*OPEN, "rejected", "committed", "unknown")
 #: A row of `operations`.
 Row = Any
 
-_CHANGING = [column.name for column in operations.c if not column.primary_key]
+_EMPTY = dict.fromkeys(operations.c.keys()) | {"state": NEW, "charge": ""}
 _GET = Query(sa.select(operations).where(having(operations, "id", "tenant")))
 _BY_ID = Query(sa.select(operations).where(having(operations, "id")))
 _SAME_CALL = Query(
@@ -69,8 +69,7 @@ _INSERT = Query(operations.insert())
 
 def draft(**columns: Any) -> Row:
     """An operation that is not stored until its first `move`."""
-    empty = dict.fromkeys(_CHANGING) | {"state": NEW, "created": time.time(), "charge": ""}
-    return _GET.row((empty | columns)[column.name] for column in operations.c)
+    return _GET.row((_EMPTY | {"created": time.time()} | columns).values())
 
 
 def get(tx: Transaction, id: str, tenant: str | None) -> Row | None:
@@ -127,7 +126,7 @@ def move(tx: Transaction, ledger: Ledger, row: Row, state: str, **changes: Any) 
     if state == "failed":
         accounts, charge = orjson.loads(row.charge)
         for account in accounts:
-            budgets.spend(tx, account, budgets.Charge(*charge), refund=True)
+            budgets.Bill(tx, account, budgets.Charge(*charge), refund=True).book()
     moved = row._replace(state=state, **changes)
     if "entry" not in changes:
         ledger.settle(tx, row.entry, state)

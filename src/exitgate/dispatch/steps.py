@@ -94,8 +94,7 @@ class Commit:
             return answered
         if decision.verdict == "refused":
             return self._refuse(self._as_error())
-        cost = self._cost()
-        overspent = next((f"{s}.{unit}" for s, (_, _, _, unit) in cost.items() if unit), "")
+        bills, overspent = self._cost()
         needs_person = decision.verdict == "held" or bool(overspent)
         if (self.has_effect or needs_person) and (answered := self._earlier_same_call()):
             return answered
@@ -104,7 +103,7 @@ class Commit:
             return self._hold("over_budget", BUDGET_EXCEEDED, overspent)
         if decision.verdict == "held" and not approved:
             return self._hold("held", decision.reason)
-        return self._reserve_and_record(cost)
+        return self._reserve_and_record(bills)
 
     def _recheck(self) -> None:
         services = self.scope.services
@@ -154,17 +153,18 @@ class Commit:
     def _still_stands(self, row: Row) -> bool:
         return bool(row.run == self.scope.state.key and row.terms == self._terms())
 
-    def _cost(self) -> dict[str, tuple[str, budgets.Spent, budgets.Spent, str | None]]:
-        """For each budget that counts this send: account, before, after, and the unit overspent."""
-        state, cost = self.scope.state, {}
+    def _cost(self) -> tuple[dict[str, budgets.Bill], str]:
+        """The bill of each budget that counts this send, and the first limit that it passes."""
+        state, bills, overspent = self.scope.state, {}, ""
         for name, limits in self.checked.policy.budgets.counting(self.checked.sink).items():
-            day = budgets.day_account(state.tenant, self.now)
-            account = budgets.run_account(state.key) if name == "run" else day
-            before = budgets.spent(self.tx, account)
-            price = budgets.cost(self.tx, account, self.checked.charge)
-            after = {unit: before[unit] + price[unit] for unit in before}
-            cost[name] = account, before, after, over_budget(limits, after, price)
-        return cost
+            if name == "run":
+                account = budgets.run_account(state.key)
+            else:
+                account = budgets.day_account(state.tenant, self.now)
+            bill = bills[name] = budgets.Bill(self.tx, account, self.checked.charge)
+            if not overspent and (unit := over_budget(limits, bill.after, bill.price)):
+                overspent = f"{name}.{unit}"
+        return bills, overspent
 
     def _hold(self, state: str, reason: str, place: str = "") -> ExitgateError:
         row = self.row or self._draft()
@@ -186,12 +186,12 @@ class Commit:
         error.operation_id = self.id
         return error
 
-    def _reserve_and_record(self, cost: dict[str, Any]) -> Cleared:
+    def _reserve_and_record(self, bills: dict[str, budgets.Bill]) -> Cleared:
         checked, row = self.checked, self.row
         details: Entry = {"decision": "allowed"}
-        for name, (account, before, after, _) in cost.items():
-            budgets.spend(self.tx, account, checked.charge)
-            details.setdefault("budget", {})[name] = {"before": before, "after": after}
+        for name, bill in bills.items():
+            bill.book()
+            details.setdefault("budget", {})[name] = {"before": bill.before, "after": bill.after}
         if row and row.state == "approved":
             details |= {"approved_by": row.decided_by, "approved_at": timestamp(row.decided_at)}
             details["reason"] = "budget_granted" if row.reason == BUDGET_EXCEEDED else "approved"
@@ -201,7 +201,7 @@ class Commit:
         entry = self._record(details, self.outcome or "committed")
         tracked = bool(self.has_effect or row or self.id_given)
         if tracked:
-            accounts = [account for account, *_ in cost.values()]
+            accounts = [bill.account for bill in bills.values()]
             operations.move(
                 self.tx,
                 self.ledger,

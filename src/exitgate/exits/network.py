@@ -52,7 +52,7 @@ def distrust(scope: Scope) -> None:
     """What the web answers is untrusted, whichever source the tool calls it."""
     state = scope.state
     if Label.UNTRUSTED_EXTERNAL not in state.memory.notes(LABELS) or state.memory.has_draft:
-        state.transact(lambda: state.memory.note(LABELS, Label.UNTRUSTED_EXTERNAL))
+        state.transact(lambda: state.memory.note(LABELS, Label.UNTRUSTED_EXTERNAL.value))
 
 
 class Dialler:

@@ -48,22 +48,30 @@ def spent(tx: Transaction, account: str) -> Spent:
     return _get(tx, account, _TOTAL) or dict.fromkeys(UNITS, 0)
 
 
-def cost(tx: Transaction, account: str, charge: Charge) -> Spent:
-    new = sum(not _get(tx, account, destination) for destination in charge.destinations)
-    return charge._asdict() | {"destinations": new}
+class Bill:
+    """What a charge, or its refund, does to one account. Nothing changes until it is booked."""
 
+    def __init__(
+        self, tx: Transaction, account: str, charge: Charge, *, refund: bool = False
+    ) -> None:
+        self._tx, self.account, sign = tx, account, -1 if refund else 1
+        self._uses: dict[str, int] = {}
+        self.price: Spent = {
+            "private_fields": sign * charge.private_fields,
+            "records": sign * charge.records,
+            "bytes": sign * charge.bytes,
+            "destinations": 0,
+        }
+        for destination in charge.destinations:
+            uses = _get(tx, account, destination) or 0
+            self._uses[destination] = max(uses + sign, 0)
+            self.price["destinations"] += bool(self._uses[destination]) - bool(uses)
+        self.before = spent(tx, account)
+        self.after = {unit: self.before[unit] + self.price[unit] for unit in self.before}
 
-def spend(tx: Transaction, account: str, charge: Charge, *, refund: bool = False) -> None:
-    sign = -1 if refund else 1
-    total = spent(tx, account)
-    for destination in charge.destinations:
-        uses = _get(tx, account, destination) or 0
-        now_used = max(uses + sign, 0)
-        _put(tx, account, destination, now_used)
-        total["destinations"] += bool(now_used) - bool(uses)
-    for unit in "private_fields", "records", "bytes":
-        total[unit] += sign * getattr(charge, unit)
-    _put(tx, account, _TOTAL, total)
+    def book(self) -> None:
+        for unit, value in (*self._uses.items(), (_TOTAL, self.after)):
+            _put(self._tx, self.account, unit, value)
 
 
 def forget_destinations(tx: Transaction, *, account: str = "", destination: str = "") -> None:

@@ -13,6 +13,7 @@ import weakref
 from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _BEGIN = {
     "sqlite": "BEGIN IMMEDIATE",
     "postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1702390132)",
 }
+_PURGE = {"sqlite": "PRAGMA wal_checkpoint(TRUNCATE)", "postgresql": "VACUUM runs, keyring"}
 _SET_UP = {
     "sqlite": (
         "PRAGMA synchronous=FULL",
@@ -45,15 +47,14 @@ class Query:
 
     def __init__(self, statement: Any) -> None:
         self._statement = statement
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+        self.compiled: dict[str, tuple[str, dict[str, Any]]] = {}
         names = getattr(statement, "selected_columns", {}).keys()
-        self.row: Any = namedtuple("Row", names, rename=True)._make if names else None  # type: ignore[attr-defined]
+        self.row: Any = names and partial(tuple.__new__, namedtuple("Row", names, rename=True))
 
-    def sql(self, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
-        if dialect.name not in self._compiled:
-            compiled = self._statement.compile(dialect=dialect)
-            self._compiled[dialect.name] = str(compiled), compiled.params
-        return self._compiled[dialect.name]
+    def compile(self, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
+        """The SQL, and the values that the statement itself holds."""
+        compiled = self._statement.compile(dialect=dialect)
+        return self.compiled.setdefault(dialect.name, (str(compiled), compiled.params))
 
 
 def having(table: sa.Table, *names: str) -> sa.ColumnElement[bool]:
@@ -68,27 +69,72 @@ def updating(table: sa.Table, *names: str, by: tuple[str, ...]) -> Query:
 
 
 class Transaction:
-    def __init__(self, cursor: Any, dialect: sa.Dialect) -> None:
-        self._cursor = cursor
-        self._dialect = dialect
+    """A connection, lent for one `with` block. `first` is run on it before anything else."""
+
+    def __init__(self, database: Database, first: str | None) -> None:
+        self._database, self._first = database, first
+        self._dialect = database.engine.dialect
+
+    def __enter__(self) -> Transaction:
+        try:
+            self._connection, self._cursor = self._database._connect(self._first)
+        except self._database._errors as error:
+            raise StoreUnavailable(_cause(error)) from None
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        failed = isinstance(error, self._database._errors)
+        if failed or not isinstance(error, Exception | None):
+            self._connection.invalidate()  # it may be in the middle of a transaction
+        else:
+            self._database._idle.append((self._connection, self._cursor))
+        if failed:
+            raise StoreUnavailable(_cause(error)) from None
 
     def run(self, query: Query, /, **values: Any) -> int:
         """Execute, and return the number of rows changed."""
-        sql, defaults = query.sql(self._dialect)
-        self._cursor.execute(sql, defaults | values)
-        return int(self._cursor.rowcount)
+        return int(self._execute(query, values).rowcount)
 
     def many(self, query: Query, rows: Sequence[dict[str, Any]]) -> None:
-        sql, defaults = query.sql(self._dialect)
+        sql, defaults = query.compiled.get(self._dialect.name) or query.compile(self._dialect)
         self._cursor.executemany(sql, [defaults | row for row in rows])
 
     def all(self, query: Query, /, **values: Any) -> list[Any]:
-        self.run(query, **values)
-        return list(map(query.row, self._cursor.fetchall()))
+        return list(map(query.row, self._execute(query, values).fetchall()))
 
     def one(self, query: Query, /, **values: Any) -> Any:
-        rows = self.all(query, **values)
-        return rows[0] if rows else None
+        rows = self._execute(query, values).fetchall()
+        return query.row(rows[0]) if rows else None
+
+    def _execute(self, query: Query, values: dict[str, Any]) -> Any:
+        sql, defaults = query.compiled.get(self._dialect.name) or query.compile(self._dialect)
+        return self._cursor.execute(sql, defaults | values)
+
+
+class _Writing(Transaction):
+    def __enter__(self) -> Transaction:
+        self._lock = self._database._writing
+        if not self._lock.acquire(timeout=LOCK_WAIT_SECONDS):
+            raise StoreUnavailable("it is locked")
+        try:
+            return super().__enter__()
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            self._cursor.execute("COMMIT" if error is None else "ROLLBACK")
+        except BaseException as failure:
+            self._connection.invalidate()
+            if not isinstance(failure, self._database._errors):
+                raise
+            if error is None or isinstance(error, self._database._errors):
+                raise StoreUnavailable(_cause(error or failure)) from None
+        else:
+            super().__exit__(_, error, __)
+        finally:
+            self._lock.release()
 
 
 class Database:
@@ -96,70 +142,41 @@ class Database:
         self.engine = _engine(url)
         self._kind = self.engine.dialect.name
         self._driver_error: type[Exception] = self.engine.dialect.loaded_dbapi.Error
+        self._errors = self._driver_error, sa.exc.SQLAlchemyError
         self._writing = threading.Lock()  # threads queue here; SQLite would make them poll
-        self._idle: list[Any] = []  # SQLAlchemy's pool would cost more than the query does
+        #: Connections, each with its cursor. SQLAlchemy's pool would cost more than the query does.
+        self._idle: list[tuple[Any, Any]] = []
         _OPEN.add(self)
         self._migrate()
 
-    @contextmanager
-    def read(self) -> Iterator[Transaction]:
+    def read(self) -> Transaction:
         """Each query sees what is committed at that moment."""
-        with self._cursor(None if self._kind == "sqlite" else "SELECT 1") as cursor:
-            yield Transaction(cursor, self.engine.dialect)
+        return Transaction(self, None if self._kind == "sqlite" else "SELECT 1")
 
-    @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def write(self) -> Transaction:
         """Durable when the block ends, or not at all."""
-        if not self._writing.acquire(timeout=LOCK_WAIT_SECONDS):
-            raise StoreUnavailable("it is locked")
-        try:
-            with self._cursor(_BEGIN[self._kind]) as cursor:
-                try:
-                    yield Transaction(cursor, self.engine.dialect)
-                except BaseException:
-                    with suppress(self._driver_error):
-                        cursor.execute("ROLLBACK")
-                    raise
-                cursor.execute("COMMIT")
-        finally:
-            self._writing.release()
+        return _Writing(self, _BEGIN[self._kind])
 
     def purge(self) -> None:
         """Drop the old copies of changed rows that the database keeps for itself."""
-        sqlite = self._kind == "sqlite"
-        with self._cursor("PRAGMA wal_checkpoint(TRUNCATE)" if sqlite else "VACUUM runs, keyring"):
+        with Transaction(self, _PURGE[self._kind]):
             pass
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().invalidate()
-
-    @contextmanager
-    def _cursor(self, first: str | None) -> Iterator[Any]:
-        try:
-            connection, cursor = self._connect(first)
-            try:
-                yield cursor
-            except BaseException as error:
-                if isinstance(error, self._driver_error) or not isinstance(error, Exception):
-                    connection.invalidate()  # it may be in the middle of a transaction
-                raise
-            finally:
-                if connection.is_valid:
-                    self._idle.append(connection)
-        except (self._driver_error, sa.exc.SQLAlchemyError) as error:
-            raise StoreUnavailable(_cause(error)) from None
+            self._idle.pop()[0].invalidate()
 
     def _connect(self, first: str | None) -> tuple[Any, Any]:
         while True:
             try:
-                connection, reused = self._idle.pop(), True
+                connection, cursor = self._idle.pop()
             except IndexError:
-                connection, reused = self.engine.raw_connection(), False
+                connection, cursor = self.engine.raw_connection(), None
+            reused = cursor is not None
             try:
-                cursor = connection.cursor()
-                if first:
-                    cursor.execute(first)
+                cursor = cursor or connection.cursor()
+                if first and cursor.execute(first).description:
+                    cursor.fetchall()  # rows left unread would keep SQLite's statement open
             except self._driver_error:
                 dropped = getattr(connection.dbapi_connection, "closed", False)
                 connection.invalidate()
@@ -232,7 +249,7 @@ def _revision(connection: sa.Connection) -> str:
     return str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or "")
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException | None) -> str:
     # Later lines can quote the row.
     return str(getattr(error, "orig", error)).partition("\n")[0][:200]
 

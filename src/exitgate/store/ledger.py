@@ -26,6 +26,7 @@ _PAGE = 2000
 
 _HEAD = Query(sa.select(ledger.c.seq, ledger.c.link).order_by(ledger.c.seq.desc()).limit(1))
 _AT = Query(sa.select(ledger).where(having(ledger, "seq")))
+_LINK = Query(sa.select(ledger.c.link).where(having(ledger, "seq")))
 _APPEND = Query(ledger.insert().inline())
 _SETTLE = updating(ledger, "outcome", "outcome_seal", by=("seq",))
 
@@ -49,8 +50,9 @@ class Ledger:
 
     def append(self, tx: Transaction, entry: Mapping[str, Any], outcome: str = "") -> Mark:
         head = tx.one(_HEAD) or Mark(0, "")
-        columns = {name: entry[name] for name in COLUMNS}
-        body = orjson.dumps({k: v for k, v in entry.items() if k not in columns}).decode()
+        rest = dict(entry)
+        columns = dict(zip(COLUMNS, map(rest.pop, COLUMNS), strict=True))
+        body = orjson.dumps(rest).decode()
         seq = head.seq + 1
         link = self._digest(head.link, seq, *columns.values(), body)
         seal = self._digest(link, outcome)
@@ -60,7 +62,7 @@ class Ledger:
         return Mark(seq, link)
 
     def settle(self, tx: Transaction, seq: int, outcome: str) -> None:
-        seal = self._digest(tx.one(_AT, seq=seq).link, outcome)
+        seal = self._digest(tx.one(_LINK, seq=seq).link, outcome)
         tx.run(_SETTLE, at_seq=seq, outcome=outcome, outcome_seal=seal)
 
     def entry(self, tx: Transaction, seq: int) -> Entry:

@@ -102,6 +102,8 @@ class Keyring:
 
 
 def keyed_digest(key: bytes, *parts: str | bytes) -> str:
-    encoded = (p.encode("utf-8", "surrogatepass") if isinstance(p, str) else p for p in parts)
-    message = b"".join(b"%d:%s" % (len(part), part) for part in encoded)
+    message = bytearray()
+    for part in parts:
+        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
+        message += b"%d:%s" % (len(data), data)
     return hmac.digest(key, message, "sha256")[:16].hex()
