@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m uv pip install -q -p $(VENV)
+# Else each process that a test starts compiles all its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench pins
 

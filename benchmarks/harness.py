@@ -19,6 +19,7 @@ QUIET = {
     "LITELLM_TELEMETRY": "False",
 }
 os.environ.update(QUIET)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # start-up is timed without compiling
 
 
 def peer_python(name):
@@ -29,7 +30,8 @@ def peer_python(name):
     if not installed.exists() or installed.read_text() != pins.read_text():
         uv = [sys.executable, "-m", "uv", "-q"]
         subprocess.run([*uv, "venv", "--allow-existing", "-p", sys.executable, home], check=True)
-        subprocess.run([*uv, "pip", "install", "-p", home, "-r", pins], check=True)
+        install = [*uv, "pip", "install", "--compile-bytecode", "-p", home, "-r", pins]
+        subprocess.run(install, check=True)
         installed.write_text(pins.read_text())
     return home / "bin" / "python"
 

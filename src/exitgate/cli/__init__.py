@@ -51,7 +51,11 @@ def main() -> None:
 
 def _run(name: str) -> None:
     try:
-        import_module(f"exitgate.cli.{COMMANDS[name][0]}").app(prog_name="exitgate")
+        gc.disable()  # imports make no garbage, and looking for some takes a tenth of their time
+        commands = import_module(f"exitgate.cli.{COMMANDS[name][0]}")
+        gc.freeze()
+        gc.enable()
+        commands.app(prog_name="exitgate")
     except ExitgateError as error:
         print(f"exitgate: {error}", file=sys.stderr)
         sys.exit(2)

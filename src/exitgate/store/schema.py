@@ -57,7 +57,8 @@ items = sa.Table(
     sa.Column("created", sa.Double, nullable=False),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     sa.Index("items_by_run", "run", "kind", "created"),
-    sa.Index("jobs_by_time", "kind", "created", sqlite_where=IS_JOB, postgresql_where=IS_JOB),
+    # Partial on PostgreSQL too. Saying so here would make every command import that dialect.
+    sa.Index("jobs_by_time", "kind", "created", sqlite_where=IS_JOB),
 )
 
 #: Small JSON facts that belong to no run: shares, hashed keys, reviewed connector tools.
