@@ -19,10 +19,11 @@ from benchmarks import gateway_rig as rig
 from benchmarks.harness import ROOT, peer_python, report
 from benchmarks.presidio_env import add_model
 
-ROUNDS = 3
-#: Requests in each round, by case; Presidio takes seconds over a large one.
-COUNTS = {"2kb": 100, "100kb": 10, "100kb_history": 20}
-PRESIDIO_COUNTS = {"2kb": 10, "100kb": 1}
+#: Many short turns, so that a busy moment of the machine falls on every server alike.
+ROUNDS = 30
+#: Requests in each round, by case. Presidio takes seconds over a large one, so gets few of those.
+COUNTS = {"2kb": 20, "100kb": 2, "100kb_history": 5}
+PRESIDIO_COUNTS = {"2kb": 3, "100kb": 1}
 #: What LiteLLM would fetch, besides the list of prices.
 FETCHED = ("ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
 
@@ -70,7 +71,8 @@ def measure(servers):
     for round in range(ROUNDS + 1):  # the first one warms up
         for name, served in servers.items():
             for case, count in (PRESIDIO_COUNTS if "presidio" in name else COUNTS).items():
-                if round or case == "2kb":
+                slow = "presidio" in name and case == "100kb"
+                if not slow or round % 10 == 1:
                     found = timings(name, served, case, count, source)
                     times.setdefault((name, case), []).extend(found if round else ())
     medians = {key: statistics.median(found) * 1000 for key, found in times.items()}

@@ -71,7 +71,12 @@ def commands(folder):
     def start(*arguments):
         command = [sys.executable, *arguments]
         options = {"env": environment, "cwd": folder, "stdout": subprocess.DEVNULL}
-        return best_seconds(lambda: subprocess.run(command, **options)) * 1000
+        status = int("scan" in arguments)  # it finds something
+
+        def run():
+            assert subprocess.run(command, **options).returncode == status, arguments
+
+        return best_seconds(run) * 1000
 
     lines = {
         "help": ["--help"],

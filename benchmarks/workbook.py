@@ -3,7 +3,8 @@
     python -m benchmarks.workbook [--json] [--rows N]
 
 Each side is a fresh process, timed from start to exit, so exitgate's figures include its imports,
-a new store and every vault write. The peers only swap two patterns and keep no vault.
+a new store and every vault write. The peers only swap two patterns and keep no vault. The two
+take turns, and each one's best counts.
 """
 
 import os
@@ -19,6 +20,7 @@ from pathlib import Path
 from benchmarks.harness import ROOT, report
 
 ROWS = 100_000
+TURNS = 3
 PARAGRAPHS = (200, 2_000, 20_000)
 SLIDES = (10, 100, 1_000)
 HEADER = "Order Date Product Quantity Price Total Status Phone Email Reference"
@@ -149,8 +151,12 @@ def compare(label, make, peer, size, tokens):
         source, ours, theirs = (Path(folder, f"{name}.{kind}") for name in ("in", "ours", "theirs"))
         step(make, source, *size)
         cli = "-c", "from exitgate.cli import main; main()"
-        seconds, cpu, mb = measure(*cli, "mask", source, "-o", ours, "--run", "r", folder=folder)
-        peer_seconds, peer_cpu, peer_mb = step(peer, source, theirs)
+        turns = []
+        for _ in range(TURNS):
+            with tempfile.TemporaryDirectory() as new_store:
+                own = measure(*cli, "mask", source, "-o", ours, "--run", "r", folder=new_store)
+            turns.append((own, step(peer, source, theirs)))
+        (seconds, cpu, mb), (peer_seconds, peer_cpu, peer_mb) = map(min, zip(*turns, strict=True))
         step(check_masked, ours, tokens)
     figures = {"s": seconds, "cpu_s": cpu, "mb": mb, "peer_s": peer_seconds, "peer_mb": peer_mb}
     figures |= {"speedup": peer_seconds / seconds, "cpu_speedup": peer_cpu / cpu}
