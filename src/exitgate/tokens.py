@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 SECRET = "SECRET"
@@ -42,7 +43,7 @@ class Mention(NamedTuple):
     token: str
 
 
-_mention = Mention._make
+_mention = partial(tuple.__new__, Mention)
 
 
 def spell(kind: str, number: int | str, spelling: int | str = 1) -> str:

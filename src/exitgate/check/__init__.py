@@ -179,10 +179,11 @@ def _entry(
     charge: Charge,
 ) -> Entry:
     scope, found, policy = release.scope, release.found, release.rules.policy
-    clean = evidence.scrubbed_facts(
-        release, facts, decision.place, send.task, send.model, facts.tool
-    )
     provider = policy.providers.get(send.provider)
+    # A tool that the policy lists was named by the admin, not by the data.
+    listed = facts.tool if policy.rule(facts.tool, facts.connector) else ""
+    names = send.task, send.model, "" if listed else facts.tool
+    clean = {listed: listed} | evidence.scrubbed_facts(release, facts, decision.place, *names)
     hosts = [clean[target.destination.host] for target in facts.destinations[: evidence.MOST]]
     details = {
         "reason": decision.reason,

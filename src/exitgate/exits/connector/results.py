@@ -13,6 +13,9 @@ from exitgate.check.reader import Reader
 from exitgate.exits.connector.protocol import Json
 from exitgate.exits.tool import Unread
 
+_BINARY = {"data", "blob"}
+_NESTED = {"content", "contents", "messages", "resource"}
+
 
 def unread(result: Json) -> Json | Unread:
     """Most results hold their data twice, as it is and as JSON text. Those are masked once."""
@@ -37,9 +40,12 @@ def with_files(item: Any, convert: Callable[[Any], Any] = base64.b64decode) -> A
         return [with_files(inner, convert) for inner in item]
     if not isinstance(item, dict):
         return item
-    binary = {key: convert(item[key]) for key in ("data", "blob") if key in item}
-    nested = ("content", "contents", "messages", "resource")
-    return item | binary | {key: with_files(item[key], convert) for key in nested if key in item}
+    changed = dict(item)
+    for key in item.keys() & _BINARY:
+        changed[key] = convert(item[key])
+    for key in item.keys() & _NESTED:
+        changed[key] = with_files(item[key], convert)
+    return changed
 
 
 def with_base64(item: Any) -> Any:

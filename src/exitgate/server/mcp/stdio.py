@@ -32,6 +32,8 @@ class _Session:
     ) -> None:
         self._run, self._source, self._target, self._threads = run, source, target, threads
         self.ended, self._writing = threading.Event(), threading.Lock()
+        self._reading = threading.Lock()
+        self._spare: list[None] = []  # an item for each thread that waits for its turn to read
         self._can_ask = False
         #: The requests that are neither answered nor cancelled, by id.
         self._open: dict[Any, Json] = {}
@@ -40,19 +42,29 @@ class _Session:
 
     def work(self) -> None:
         """Answer a request in the thread that read it, and let another read on: that is faster."""
-        job = None
-        try:
-            while not job and (line := self._source.readline(MAX_MESSAGE_BYTES + 1)):
-                try:
-                    job = None if line.isspace() else self._receive(line)
-                except RpcError as error:
-                    self.write(error.reply(None))
-        finally:
-            if not job:
-                self.ended.set()
-        if job:
-            self._threads.submit(self.work)
+        while job := self._next_job():
             job()
+
+    def _next_job(self) -> Callable[[], None] | None:
+        self._spare.append(None)
+        with self._reading:
+            self._spare.pop()
+            job = None
+            try:
+                while not (job or self.ended.is_set()) and (line := self._read()):
+                    try:
+                        job = None if line.isspace() else self._receive(line)
+                    except RpcError as error:
+                        self.write(error.reply(None))
+            finally:
+                if not job:
+                    self.ended.set()
+            if job and not self._spare:
+                self._threads.submit(self.work)
+            return job
+
+    def _read(self) -> bytes:
+        return self._source.readline(MAX_MESSAGE_BYTES + 1)
 
     def _receive(self, line: bytes) -> Callable[[], None] | None:
         if len(line) > MAX_MESSAGE_BYTES:
