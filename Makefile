@@ -1,8 +1,9 @@
-# Every target does its own set-up: it needs only Python 3.11 or later, and make.
-PYTHON ?= python3
+# Every target does its own set-up: it needs only make and Python 3. uv finds or fetches the Python
+# that .python-version names.
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m uv pip install -q -p $(VENV)
+UV := .venv-uv/bin/uv
+INSTALL := $(UV) pip install -q -p $(VENV)
 # Else each process that a test starts compiles all its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -24,19 +25,21 @@ lint: $(VENV)/dev
 bench: $(VENV)/dev
 	@$(BIN)/python -m benchmarks $(ONLY) $(if $(DATA),--data=$(DATA))
 
-pins: $(VENV)/uv
-	$(BIN)/python -m uv pip compile -q pyproject.toml --all-extras --group dev --universal \
-		--python-version 3.11 --no-header --no-annotate -o requirements/dev.txt
+pins: $(UV)
+	$(UV) pip compile -q pyproject.toml --all-extras --group dev --universal --upgrade \
+		--python-version $$(cat .python-version) --no-header --no-annotate -o requirements/dev.txt
 
-$(VENV)/uv:
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q --disable-pip-version-check uv==0.14.0
-	touch $@
+$(UV):
+	python3 -m venv .venv-uv
+	.venv-uv/bin/python -m pip install -q --disable-pip-version-check uv==0.14.1
 
-$(VENV)/base: $(VENV)/uv pyproject.toml requirements/dev.txt
+$(VENV)/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv -q --clear $(VENV)
+
+$(VENV)/base: $(VENV)/pyvenv.cfg pyproject.toml requirements/dev.txt
 	$(INSTALL) -c requirements/dev.txt -e .
 	touch $@
 
-$(VENV)/dev: $(VENV)/uv pyproject.toml requirements/dev.txt
+$(VENV)/dev: $(VENV)/pyvenv.cfg pyproject.toml requirements/dev.txt
 	$(INSTALL) -r requirements/dev.txt -e .
 	touch $@
