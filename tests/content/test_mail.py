@@ -67,7 +67,7 @@ def test_a_restored_value_adds_no_header_recipient_or_part():
     value = 'Å", b@example.com\nBcc: c@example.com\n--b\n\nx'
     mail = parsed(restore(data, "a.eml", value))
     assert mail.keys() == ["To", "Subject", "Content-Type"]
-    assert mail["To"].addresses[0].addr_spec == "a@example.com"
+    assert [to.addr_spec for to in mail["To"].addresses if to.domain] == ["a@example.com"]
     assert len(mail["To"].addresses) == 2
     assert [part.get_content() for part in mail.iter_parts()] == [value]
 

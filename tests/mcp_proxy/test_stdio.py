@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +44,9 @@ async def test_a_client_is_asked_and_shares_tokens_with_the_library(make_site, m
 
 
 async def test_the_public_git_server_works_beside_ours(make_gate, monkeypatch):
+    version = shutil.which("git") and subprocess.getoutput("git version").split()[2].split(".")
+    if not version or tuple(map(int, version[:2])) < (2, 42):
+        pytest.skip("needs Git 2.42: micromamba install -c conda-forge git, or brew install git")
     subprocess.run(["git", "init", "-q", "repo"], check=True)
     subprocess.run([*GIT, "commit", "-qm", f"Reported by {EMAIL}", "--allow-empty"], check=True)
     monkeypatch.setenv("CRM_TOKEN", "plum-tree-river")

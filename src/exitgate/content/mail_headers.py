@@ -54,7 +54,9 @@ def _one_line(text: str) -> str:
 
 
 def _in_address(text: str) -> str:
-    return re.sub(r'[,;<>"]', "_", _TOKEN.sub(r"\1@token.invalid", _one_line(text)))
+    text = _TOKEN.sub(r"\1@token.invalid", _one_line(text))
+    # Parsers differ on which address they take out of a value that holds more than one word.
+    return re.sub(r'[,;<>"@:]' if " " in text else r'[,;<>"]', "_", text)
 
 
 class _Header:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import sys
 import typing
+from annotationlib import Format, ForwardRef, call_evaluate_function, get_annotations
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -42,27 +43,28 @@ def _hints(shape: type) -> Iterator[tuple[str, Any]]:
     """Field by field, so that one name that cannot be resolved does not lose the other tags."""
     for base in reversed(shape.__mro__):
         module = vars(sys.modules.get(base.__module__, typing))
-        for name, hint in getattr(base, "__annotations__", {}).items():
+        for name, hint in get_annotations(base, format=Format.FORWARDREF).items():
             holder = type("Holder", (), {"__annotations__": {name: hint}})
-            try:
-                yield from typing.get_type_hints(holder, module, module, True).items()
-            except NameError as error:
-                if "Annotated" in str(hint):
-                    raise ConfigError(
-                        f"Cannot read the tag of {shape.__name__}.{name}: {error}."
-                    ) from None
+            hints = typing.get_type_hints(holder, module, module, True, format=Format.FORWARDREF)
+            yield from hints.items()
 
 
-def _marks(hint: Any) -> Iterator[Any]:
-    """The `Annotated` marks of a type, also inside `list[...]` or `... | None`."""
-    hint = getattr(hint, "__value__", hint)  # a `type` alias
+def _marks(hint: Any, aliases: tuple[Any, ...] = ()) -> Iterator[Any]:
+    """The `Annotated` marks of a type, also inside `list[...]`, `... | None` or a `type` alias."""
+    if isinstance(hint, ForwardRef) and "Annotated" in hint.__forward_arg__:
+        yield hint
+    if hasattr(hint, "evaluate_value") and hint not in aliases:  # an alias may name itself
+        value = call_evaluate_function(hint.evaluate_value, Format.FORWARDREF, owner=hint)
+        yield from _marks(value, (*aliases, hint))
     yield from getattr(hint, "__metadata__", ())
     for inner in typing.get_args(hint):
-        if typing.get_origin(inner):
-            yield from _marks(inner)
+        yield from _marks(inner, aliases)
 
 
 def _tag(mark: Any) -> Tag | None:
+    parts = mark.values() if isinstance(mark, Mapping) else mark if isinstance(mark, Tag) else ()
+    if any(isinstance(part, ForwardRef) for part in (mark, *parts)):
+        raise ValueError("its tag uses a name that is not defined when the program runs")
     if isinstance(mark, Tag):
         return parse_tag(*mark)
     if isinstance(mark, Mapping) and (mark.get("sens") or _is_kind(mark.get("kind"))):

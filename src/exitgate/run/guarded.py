@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from annotationlib import Format
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from weakref import WeakValueDictionary
@@ -30,7 +31,7 @@ class Guarded:
         self.is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(
             function
         )
-        self.signature = inspect.signature(function)
+        self.signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         parameters = self.signature.parameters
         self._passed = {*passed, *({"self", "cls"} & set(list(parameters)[:1]))}
         self._extra = next((n for n, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
