@@ -58,7 +58,7 @@ def is_valid(data, name):
         if name == "a.json":
             return isinstance(json.loads(data.decode()), dict)
         return name == "a.xml" and b"<!D" not in data and etree.fromstring(data, XML) is not None
-    except (ValueError, RecursionError, etree.XMLSyntaxError):
+    except ValueError, RecursionError, etree.XMLSyntaxError:
         return False
 
 

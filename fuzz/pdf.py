@@ -61,7 +61,7 @@ def as_object(data):
 
     try:
         return document(WITH_SECOND_FONT, change)
-    except (pikepdf.PikepdfError, RuntimeError, TypeError, ValueError):
+    except pikepdf.PikepdfError, RuntimeError, TypeError, ValueError:
         return document(FIRST_LINE)
 
 

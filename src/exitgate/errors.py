@@ -1,13 +1,9 @@
 """What can go wrong. An error is an exit too, so none of these ever holds a value."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-F = TypeVar("F", bound=Callable[..., Any])
+from typing import Any, cast
 
 
 class ExitgateError(Exception):
@@ -107,7 +103,7 @@ class ProviderError(ExitgateError):
         self.status = status
 
 
-def hides_values(function: F) -> F:
+def hides_values[F: Callable[..., Any]](function: F) -> F:
     """Raise our errors from here, bare: error trackers show every frame's locals, and causes."""
 
     @functools.wraps(function)

@@ -1,13 +1,11 @@
 """The gate: one policy and one store, and the runs, tools and approvals that use them."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast, overload
+from typing import Any, Self, cast, overload
 
 from exitgate.check.evidence import payload_digest
 from exitgate.check.payload import Payload
@@ -34,7 +32,6 @@ from exitgate.users import Operator, User, require_name
 from exitgate.vault import Vault
 from exitgate.vault.keys import MasterKey
 
-F = TypeVar("F", bound=Callable[..., Any])
 Names = str | Iterable[str]
 #: Returns the user who approves, True to approve in its own name, False to reject, None to pass.
 Approver = Callable[[Approval], Awaitable[User | bool | None] | User | bool | None]
@@ -98,9 +95,9 @@ class Gate:
         return Run(Scope(self.services, state, user, trace_id), self.tools, ask, job)
 
     @overload
-    def tool(self, function: F, /, **declaration: Any) -> F: ...
+    def tool[F: Callable[..., Any]](self, function: F, /, **declaration: Any) -> F: ...
     @overload
-    def tool(self, /, **declaration: Any) -> Callable[[F], F]: ...
+    def tool[F: Callable[..., Any]](self, /, **declaration: Any) -> Callable[[F], F]: ...
     def tool(self, function: Any = None, /, **declaration: Any) -> Any:
         """Guard a function. `declare` lists the keywords."""
         if function is None:

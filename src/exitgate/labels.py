@@ -1,7 +1,5 @@
 """The vocabulary: where a value came from, how far it may go, and the kinds of exit."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """One version of the policy, with the detector that it describes."""
 
-from __future__ import annotations
-
 import os
 import pkgutil
 from collections.abc import Iterable, Sequence

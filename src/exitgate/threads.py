@@ -1,7 +1,5 @@
 """Between async callers and the one implementation of every step, which blocks."""
 
-from __future__ import annotations
-
 import asyncio
 import contextvars
 import inspect
@@ -9,9 +7,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 #: Many of these only wait, for a person or a provider, so asyncio's own few would stall others.
 MAX_THREADS = 1024
@@ -25,7 +21,7 @@ def pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_THREADS, "exitgate")
 
 
-async def off_loop(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+async def off_loop[T](function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
     context.run(_CALLERS_LOOP.set, loop)
     return await loop.run_in_executor(pool(), lambda: context.run(function, *args, **kwargs))

@@ -1,7 +1,5 @@
 """Token syntax: `[PHONE-1]`, a further spelling `[PHONE-1.2]`, a collection's `[PHONE-C1]`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """Who is asking, and what they may do. Your application vouches for both."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -9,8 +9,6 @@
 Any failure on the way is a refusal.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Mapping
 from itertools import islice
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A tool's arguments: which name a destination, which are files, and which get originals."""
 
-from __future__ import annotations
-
 import io
 import os
 import stat

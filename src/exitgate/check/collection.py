@@ -2,10 +2,8 @@
 into the tenant's collection for a vector store, and from there or from an earlier run into a new
 one. What the first run had been shown travels with the text, as its `Origin`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypedDict, TypeVar
+from typing import TypedDict
 
 from exitgate import tokens
 from exitgate.check import intake
@@ -17,8 +15,6 @@ from exitgate.labels import Label
 from exitgate.policy.model import Source
 from exitgate.rules import Rules
 from exitgate.tokens import LITERAL, Mention, kind_of
-
-T = TypeVar("T")
 
 _PRIVATE = Source(labels=frozenset({Label.TENANT_PRIVATE}))
 
@@ -63,7 +59,7 @@ def prepare(scope: Scope, texts: Sequence[str]) -> Callable[[str], str]:
     return swap
 
 
-def recall(
+def recall[T](
     scope: Scope,
     kept: T,
     origins: Sequence[Origin],

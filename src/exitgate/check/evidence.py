@@ -1,7 +1,5 @@
 """The ledger entry of a check. Evidence is not another leak: names are scrubbed, digests keyed."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterable

@@ -5,8 +5,6 @@ messages. The run keeps, under a hash of each text, the edits that were made to 
 the edits that lead back to the model's own bytes. A secret learnt since then thaws a text.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -253,7 +251,7 @@ def _loose_key(call: Piece) -> str:
     """Clients parse a call's arguments and write them out again in their own style."""
     try:
         return key_of(call._replace(value=[json.loads(call.value)]))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return key_of(call)
 
 

@@ -1,9 +1,7 @@
 """Reading a source into a run, and keeping text inside it. Neither is an exit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
-from typing import Any, TypeVar
+from typing import Any
 
 from exitgate.check import evidence
 from exitgate.check.masker import look_twice
@@ -14,11 +12,10 @@ from exitgate.errors import EgressPolicyError, StoreUnavailable
 from exitgate.ids import new_id
 from exitgate.store.database import Transaction
 
-T = TypeVar("T")
-Also = Callable[[Transaction, T], object]
+type Also[T] = Callable[[Transaction, T], object]
 
 
-def read(
+def read[T](
     scope: Scope,
     source: str | None,
     work: Callable[[Reader], T],
@@ -45,7 +42,7 @@ def read(
         raise
 
 
-def keep(scope: Scope, work: Callable[[Release], T], also: Also[T] | None = None) -> T:
+def keep[T](scope: Scope, work: Callable[[Release], T], also: Also[T] | None = None) -> T:
     """Mask text that the run itself wrote, leaving its tokens as they are."""
 
     def mask() -> T:
@@ -63,7 +60,7 @@ def record_refused_read(scope: Scope, source: str, error: EgressPolicyError) -> 
         scope.services.ledger.append(tx, entry | {"reason": error.reason})
 
 
-def _transact(scope: Scope, work: Callable[[], T], also: Also[T] | None) -> T:
+def _transact[T](scope: Scope, work: Callable[[], T], also: Also[T] | None) -> T:
     def commit(tx: Transaction, done: T) -> T:
         assert also
         also(tx, done)

@@ -1,7 +1,5 @@
 """Where a link leads. A reader's software may fetch one, so it is a destination too."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Iterator

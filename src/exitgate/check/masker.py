@@ -1,7 +1,5 @@
 """What the way in and the way out share: find every value and token in a batch of text."""
 
-from __future__ import annotations
-
 import io
 import re
 import tempfile
@@ -10,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import cached_property, partial
-from typing import IO, Any, BinaryIO, TypeVar
+from typing import IO, Any, BinaryIO
 
 from exitgate import tokens
 from exitgate.check.scope import NOT_PERSONAL, SCHEMA, SECRET_HINTS, Scope
@@ -27,9 +25,6 @@ from exitgate.rules import Rules
 from exitgate.tokens import SECRET, Mention
 from exitgate.vault.memory import Typed
 
-T = TypeVar("T")
-M = TypeVar("M", bound="Masker")
-
 #: While a tool runs, the tokens that the run gives it. It may return those as they are.
 HANDED_OUT: ContextVar[set[str] | None] = ContextVar("exitgate_handed_out", default=None)
 
@@ -40,7 +35,7 @@ _IN_MEMORY = 4 << 20
 _edit = partial(tuple.__new__, Edit)  # twice as quick as Edit()
 
 
-def look_twice(make: Callable[[], M], work: Callable[[M], T]) -> tuple[M, T]:
+def look_twice[T, M: Masker](make: Callable[[], M], work: Callable[[M], T]) -> tuple[M, T]:
     """Do the work, and again if it learnt a value that it had already let pass further up."""
     try:
         masker = make()
@@ -48,7 +43,7 @@ def look_twice(make: Callable[[], M], work: Callable[[M], T]) -> tuple[M, T]:
         if masker.missed_something():
             masker = make()
             done = work(masker)
-    except (ExitgateError, OSError):
+    except ExitgateError, OSError:
         raise
     except Exception as error:
         # Its message may quote the content.
@@ -77,7 +72,7 @@ class Masker:
     def text(self, text: str, place: str) -> str:
         return rewrite_text(text, self.editor, Spot(place))
 
-    def value(self, value: T, place: str, cue: str = "") -> T:
+    def value[T](self, value: T, place: str, cue: str = "") -> T:
         rewritten: T = rewrite_value(value, self.editor, Spot(place, cue))
         return rewritten
 

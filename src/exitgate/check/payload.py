@@ -1,7 +1,5 @@
 """What a check hands back to be sent, and the measure of its bytes."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple

@@ -1,7 +1,5 @@
 """The pieces of a model request or reply through a masker, keeping track of what each one held."""
 
-from __future__ import annotations
-
 import base64
 import binascii
 import re
@@ -71,7 +69,7 @@ def _file(piece: Piece, editor: Decoding) -> str:
         text = piece.value[start:].translate(_URL_SAFE).rstrip("=")
         data = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
         new = rewrite_bytes(data, editor, piece.cue)
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         remedy = "An attachment is sent as base64."
         raise UnreadableContent("bad_attachment", remedy, place=piece.at.place) from None
     except (UnreadableContent, MissingExtra) as error:

@@ -1,7 +1,5 @@
 """The way in: label what a source brings, and replace its personal values with tokens."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence

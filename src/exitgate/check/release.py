@@ -1,7 +1,5 @@
 """The way out: look again, mask or restore for one receiver, and gather the facts."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Container, Sequence

@@ -1,7 +1,5 @@
 """What a check stands on: the gate's services, and the run that it belongs to."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field

@@ -5,8 +5,6 @@ whole. Each stretch is checked together with the text before it, which holds the
 and the start of a link.
 """
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """An HTML table inside a string, as a fetched page is. Only its shape knows each cell's header."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

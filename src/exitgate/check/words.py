@@ -1,7 +1,5 @@
 """Recognising text again: phrases from private records, and names that someone trusted gave."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterable, Iterator

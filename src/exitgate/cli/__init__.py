@@ -1,7 +1,5 @@
 """The command line. A command's module loads only when it runs, so that each starts quickly."""
 
-from __future__ import annotations
-
 import gc
 import io
 import os

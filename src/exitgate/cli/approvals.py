@@ -1,7 +1,5 @@
 """`exitgate approvals`."""
 
-from __future__ import annotations
-
 import time
 from typing import Annotated, Any
 

@@ -1,13 +1,11 @@
 """What commands share: their options, opening the gate, and printing users' text as text."""
 
-from __future__ import annotations
-
 import getpass
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,7 +15,6 @@ if TYPE_CHECKING:
     from exitgate.gate import Gate
     from exitgate.users import User
 
-T = TypeVar("T")
 
 PolicyOption = Annotated[
     Path | None, typer.Option("--policy", help="Default: EXITGATE_POLICY, else ./exitgate.yaml.")
@@ -65,7 +62,7 @@ def operator(gate: Gate, name: str | None, id: str, tenant: str | None) -> User:
 def login(name: str | None) -> str:
     try:
         return name or getpass.getuser()
-    except (OSError, KeyError):  # a container's user may have no name
+    except OSError, KeyError:  # a container's user may have no name
         return "operator"
 
 
@@ -87,7 +84,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty:
     lines.insert(0, [name.upper() for name in columns])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 def counts(by_kind: dict[str, int] | None) -> str:
@@ -100,7 +97,7 @@ def files_in(path: Path) -> list[Path]:
     return sorted(found for found in path.rglob("*") if found.is_file())
 
 
-def with_progress(items: Sequence[T], description: str) -> Iterator[T]:
+def with_progress[T](items: Sequence[T], description: str) -> Iterator[T]:
     if not sys.stderr.isatty():
         yield from items
         return

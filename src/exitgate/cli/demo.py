@@ -1,7 +1,5 @@
 """`exitgate demo`: run the agent for two users, and show what each receiver really got."""
 
-from __future__ import annotations
-
 import email
 import email.policy
 import tempfile

@@ -1,7 +1,5 @@
 """`exitgate mask` and `exitgate restore`, for the operator who holds the key."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`exitgate keys`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

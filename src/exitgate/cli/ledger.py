@@ -1,7 +1,5 @@
 """`exitgate ledger`."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

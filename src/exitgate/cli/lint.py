@@ -1,7 +1,5 @@
 """`exitgate lint`: keep model vendors' SDKs in the few modules that route them through the gate."""
 
-from __future__ import annotations
-
 import ast
 import os
 import re

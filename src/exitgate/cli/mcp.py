@@ -1,7 +1,5 @@
 """`exitgate mcp` and `exitgate connectors`."""
 
-from __future__ import annotations
-
 import json
 import signal
 import sys

@@ -1,7 +1,5 @@
 """`exitgate init` and `exitgate policy`."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,7 +1,5 @@
 """`exitgate scan`: kinds, counts and places. It needs no store, and never prints a value."""
 
-from __future__ import annotations
-
 import tempfile
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`exitgate serve`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from importlib.util import find_spec

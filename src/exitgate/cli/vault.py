@@ -1,7 +1,5 @@
 """`exitgate forget` and `exitgate key`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from datetime import datetime

@@ -1,7 +1,5 @@
 """ZIP and gzip, with whatever is nested in them. Office files are handed on to `office`."""
 
-from __future__ import annotations
-
 import io
 import re
 import struct

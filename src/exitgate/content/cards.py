@@ -1,7 +1,5 @@
 """Contact cards and calendars (vCard, iCalendar), whose long lines are folded mid-word."""
 
-from __future__ import annotations
-
 import quopri
 import re
 from typing import BinaryIO

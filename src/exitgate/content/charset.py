@@ -1,7 +1,5 @@
 """A text file's bytes as text, and back in the same encoding."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator

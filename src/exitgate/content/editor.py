@@ -5,8 +5,6 @@ with its context, and writes the edits back, escaped for the spot where they lan
 learns whether it is masking, restoring or only scanning.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 

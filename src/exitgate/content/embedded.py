@@ -3,8 +3,6 @@
 `Decoding` wraps an editor, so that every shape gets these read without knowing of them.
 """
 
-from __future__ import annotations
-
 import base64
 import binascii
 import mimetypes

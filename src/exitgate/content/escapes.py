@@ -4,8 +4,6 @@ An escape is an `Edit` of the raw text: `%40` stands for `@`. Applying the escap
 that the editor sees; `locate` moves its edits back, so that untouched text keeps its spelling.
 """
 
-from __future__ import annotations
-
 import html
 import re
 from bisect import bisect_left, bisect_right

@@ -3,8 +3,6 @@
 Nothing is evaluated. A file that has one is treated as if all of its text were in that link.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache

@@ -4,8 +4,6 @@ A shape is a module with `rewrite(source, target, editor, where) -> bool`. True:
 new file. False: nothing changed, and the input's own bytes are used.
 """
 
-from __future__ import annotations
-
 import errno
 import io
 import re

@@ -1,7 +1,5 @@
 """Which row of a table is its header, and so which cue each cell has."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

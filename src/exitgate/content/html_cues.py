@@ -1,7 +1,5 @@
 """Which header or term a piece of an HTML page stands under."""
 
-from __future__ import annotations
-
 import re
 
 

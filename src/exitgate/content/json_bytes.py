@@ -1,7 +1,5 @@
 """JSON as bytes, for any Python text: orjson is fast, but refuses lone surrogates and huge ints."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

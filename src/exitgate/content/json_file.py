@@ -1,7 +1,5 @@
 """JSON and JSON Lines files, as a stream."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import BinaryIO
 

@@ -4,8 +4,6 @@ Every character is either punctuation or in a literal, and whatever is not JSON 
 cut short) counts as a literal up to the end of its line. So nothing goes unseen, valid or not.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from bisect import bisect_left, bisect_right

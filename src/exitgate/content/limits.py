@@ -1,7 +1,5 @@
 """The limits on a file, set above real use, and the account that all its nested parts share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import BinaryIO
 

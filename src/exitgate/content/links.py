@@ -3,8 +3,6 @@
 The text may be rendered as any of these, so each reading counts.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Mail (EML, mbox, MHT): every header, and every part as a file of its own."""
 
-from __future__ import annotations
-
 import base64
 import mimetypes
 import quopri
@@ -156,7 +154,7 @@ def _text(data: bytes, declared: str | None) -> str | None:
         return None
     try:
         return data.decode(declared)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
 
 

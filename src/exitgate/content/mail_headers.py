@@ -1,7 +1,5 @@
 """The headers of a mail: decoded to be shown, and encoded again only where they change."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from email.header import Header

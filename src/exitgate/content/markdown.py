@@ -1,7 +1,5 @@
 """Markdown: prose through its escapes and emphasis, code as it stands, tables by their headers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import BinaryIO

@@ -3,8 +3,6 @@
 No tree is built. Whatever is not a tag counts as text, so nothing goes unseen, well-formed or not.
 """
 
-from __future__ import annotations
-
 import re
 from itertools import groupby
 from typing import BinaryIO

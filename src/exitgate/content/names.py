@@ -1,7 +1,5 @@
 """Names of files, members and sheets, where `[PHONE-1]` is not legal and is spelt `(PHONE-1)`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -3,8 +3,6 @@
 A changed file is written anew, so that no statistic, index or dictionary keeps an old value.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from itertools import islice
@@ -166,7 +164,7 @@ class _Table:
             try:
                 new = new.cast(pa.type_for_alias(metadata[_WAS].decode()))
                 del metadata[_WAS]
-            except (ValueError, pa.ArrowNotImplementedError):
+            except ValueError, pa.ArrowNotImplementedError:
                 pass  # some are still tokens
         return pa.field(name, new.type, field.nullable or bool(new.null_count), metadata), new
 

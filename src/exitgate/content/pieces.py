@@ -1,7 +1,5 @@
 """Pieces of one marked-up text, shown without their markup and written back around it."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Plain text of any size, in long passages so that a value keeps its context."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import BinaryIO
 

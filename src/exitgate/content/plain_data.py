@@ -1,7 +1,5 @@
 """A checked Python value as JSON data, for a prompt, a preview, a digest or the store."""
 
-from __future__ import annotations
-
 import base64
 import dataclasses
 import datetime

@@ -1,7 +1,5 @@
 """All the text of a file, hidden spots too, for the person who approves sending it."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Sequence
 from itertools import groupby

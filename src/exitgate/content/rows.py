@@ -1,7 +1,5 @@
 """Database rows. A driver's own row type cannot be built with new values, so `Row` stands in."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 

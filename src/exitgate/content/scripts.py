@@ -1,7 +1,5 @@
 """Scripts and styles inside a page. New text is escaped so that it is inert wherever it lands."""
 
-from __future__ import annotations
-
 import re
 
 from exitgate.content.editor import Spot

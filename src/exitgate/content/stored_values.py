@@ -4,8 +4,6 @@ Objects are rebuilt without their constructors: a validator would reject a token
 A class is only ever looked up among those that the process has loaded; nothing is imported.
 """
 
-from __future__ import annotations
-
 import base64
 import dataclasses
 import datetime

@@ -1,7 +1,5 @@
 """CSV and TSV as people save them, as a stream. Only the cells that change are written anew."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """What a class's schema says of its fields: dataclass metadata, `Annotated`, pydantic."""
 
-from __future__ import annotations
-
 import dataclasses
 import sys
 import typing

@@ -4,8 +4,6 @@ A link that holds a token becomes a piece of its own with the role `url`. Any ot
 its sentence, where a value that runs on past a space (`?q=Mira Holt`) is still seen whole.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence

@@ -4,8 +4,6 @@ The value is copied on the way, so what was checked cannot be changed behind the
 A type that is not known here could hide text anywhere, so it is refused.
 """
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import datetime

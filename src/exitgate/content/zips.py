@@ -1,7 +1,5 @@
 """The ZIP container: members are read as streams, and untouched ones are copied still packed."""
 
-from __future__ import annotations
-
 import io
 import struct
 import zipfile

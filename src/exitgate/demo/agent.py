@@ -1,7 +1,5 @@
 """The demo's support agent. It uses only the public interface, as yours would."""
 
-from __future__ import annotations
-
 import json
 import smtplib
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A scripted model and a mail server, on loopback. Each keeps the bytes that it really got."""
 
-from __future__ import annotations
-
 import json
 import re
 import threading

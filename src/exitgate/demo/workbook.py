@@ -1,7 +1,5 @@
 """The smallest XLSX writer, standing in for whatever library an agent would use."""
 
-from __future__ import annotations
-
 import re
 import zipfile
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Text in, spans out."""
 
-from __future__ import annotations
-
 import functools
 
 from exitgate.detection.custom import Plugin

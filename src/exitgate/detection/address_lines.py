@@ -1,7 +1,5 @@
 """Where an address ends, once its street is found: after the unit, the town and the postcode."""
 
-from __future__ import annotations
-
 import re
 
 from exitgate.detection import lexicon

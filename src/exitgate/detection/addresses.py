@@ -1,7 +1,5 @@
 """Street addresses in Latin script: each rule finds a street with its number."""
 
-from __future__ import annotations
-
 import re
 
 from exitgate.detection import lexicon

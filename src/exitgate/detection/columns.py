@@ -1,7 +1,5 @@
 """What a whole column says about one of its cells."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """What a JSON key, a column header or a form's label says about the value under it."""
 
-from __future__ import annotations
-
 import functools
 import re
 

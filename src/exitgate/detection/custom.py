@@ -1,7 +1,5 @@
 """Users' own kinds: plugins, and patterns, which RE2 runs so that none can backtrack."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 

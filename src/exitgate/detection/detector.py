@@ -1,7 +1,5 @@
 """The detector: every rule, in the order in which a text meets them."""
 
-from __future__ import annotations
-
 import functools
 import re
 import unicodedata

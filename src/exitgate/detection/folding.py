@@ -1,7 +1,5 @@
 """Text as it comes, made plain for the rules, with a way back to the original offsets."""
 
-from __future__ import annotations
-
 import functools
 import re
 import unicodedata

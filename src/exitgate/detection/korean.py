@@ -4,8 +4,6 @@ A name is a surname and two syllables that are usual in given names, perhaps wit
 title attached. Many ordinary words have that shape, so the dictionary and the context have a say.
 """
 
-from __future__ import annotations
-
 import re
 
 from exitgate.detection import lexicon

@@ -1,7 +1,5 @@
 """The value under a cue: a whole cell, or what follows `label:` in running text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

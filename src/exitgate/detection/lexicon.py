@@ -1,7 +1,5 @@
 """The word lists, read when first needed. tools/build_words.py makes them."""
 
-from __future__ import annotations
-
 import functools
 import gzip
 import re

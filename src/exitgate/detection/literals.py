@@ -1,7 +1,5 @@
 """Exact secrets, in the encodings that they travel in."""
 
-from __future__ import annotations
-
 import base64
 import json
 import threading

@@ -1,7 +1,5 @@
 """Names without capitals, as chat is typed: "ask maria kovacs"."""
 
-from __future__ import annotations
-
 import functools
 import re
 

@@ -1,7 +1,5 @@
 """What the words around a would-be name say for it and against it."""
 
-from __future__ import annotations
-
 import re
 
 from exitgate.detection import lexicon

@@ -1,7 +1,5 @@
 """Names under a label or a header, which tell more than running text does."""
 
-from __future__ import annotations
-
 import re
 
 from exitgate.detection import cues, korean, lexicon

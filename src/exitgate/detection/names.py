@@ -1,7 +1,5 @@
 """People's names: runs of capitalised words, weighed by the word lists and their context."""
 
-from __future__ import annotations
-
 import functools
 import re
 

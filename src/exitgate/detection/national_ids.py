@@ -1,7 +1,5 @@
 """Identity numbers of the policy's regions, told by their shape and check digit."""
 
-from __future__ import annotations
-
 import importlib
 import re
 from collections.abc import Sequence

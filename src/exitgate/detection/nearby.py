@@ -1,7 +1,5 @@
 """Numbers and dates that a word close by gives away: "call me at", "passport no.", "born on"."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

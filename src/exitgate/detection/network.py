@@ -1,7 +1,5 @@
 """E-mail addresses, IP addresses, and passwords inside URLs."""
 
-from __future__ import annotations
-
 import ipaddress
 import itertools
 import re

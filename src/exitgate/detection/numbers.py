@@ -1,7 +1,5 @@
 """Numbers that need no cue: their shape or check digit says what they are."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from string import ascii_lowercase

@@ -1,7 +1,5 @@
 """What numbering plans say about a phone number. `phonenumbers` is loaded only when asked."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Sequence

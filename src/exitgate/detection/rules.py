@@ -1,7 +1,5 @@
 """The built-in rules, put together for a set of regions."""
 
-from __future__ import annotations
-
 import functools
 from operator import itemgetter
 

@@ -1,7 +1,5 @@
 """Secrets that their shape gives away, and how to tell a secret from a stand-in for one."""
 
-from __future__ import annotations
-
 import base64
 import re
 

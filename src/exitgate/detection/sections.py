@@ -4,8 +4,6 @@ A section ends only between two paragraphs of sentences, where no table or key c
 with a margin on both sides, so a cue still reaches a value across the border.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Spans, and who wins where two findings overlap."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import NamedTuple

@@ -6,8 +6,6 @@ is still waiting for its value, and the words on both sides are too ordinary to 
 a number or an address that is still growing.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 

@@ -1,7 +1,5 @@
 """Tables inside running text, such as pasted CSV or Markdown: a header is its column's cue."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

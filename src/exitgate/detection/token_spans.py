@@ -1,7 +1,5 @@
 """The tokens that a text already holds. Nothing is found on or inside one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Set
 

@@ -6,8 +6,6 @@ plain strings in that outline, so one Aho-Corasick automaton finds them, and it 
 to build. A trigger that begins with a space begins at the start of a word.
 """
 
-from __future__ import annotations
-
 import itertools
 import sys
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """From a check to a send: recheck, reserve and record in one transaction; later, settle."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """What a person sees of a held call, and their decision."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, field, replace
 from typing import Any

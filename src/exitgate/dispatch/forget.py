@@ -4,8 +4,6 @@ No ledger entry changes, so the chain still verifies. Counters stay, so that a f
 never comes to stand for someone else.
 """
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterable

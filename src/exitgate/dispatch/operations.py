@@ -9,8 +9,6 @@ means surely not sent, is refunded.
 An approval is the operation's own id in the state *approved*. Committing uses it up.
 """
 
-from __future__ import annotations
-
 import time
 from functools import cache
 from typing import Any

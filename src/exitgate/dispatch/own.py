@@ -1,7 +1,5 @@
 """A yes or no that comes back through the caller: an MCP client's form, or a framework's resume."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from exitgate.check.scope import Scope

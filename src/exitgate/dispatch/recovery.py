@@ -1,7 +1,5 @@
 """Operations whose outcome is unknown, and settling them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The steps between a check and a send, which all run in one transaction."""
 
-from __future__ import annotations
-
 import time
 from functools import cached_property
 from typing import Any, NamedTuple

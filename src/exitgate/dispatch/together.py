@@ -1,7 +1,5 @@
 """Several sends in one transaction: a model's answer, and the tool calls that come with it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -4,8 +4,6 @@ There is no flood: after an alert, more of its kind for that tenant gather in on
 which is announced when the quiet time is over.
 """
 
-from __future__ import annotations
-
 import statistics
 import time
 from collections import Counter, defaultdict

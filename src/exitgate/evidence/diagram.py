@@ -1,7 +1,5 @@
 """The layout of the data-flow diagram: sources, the check, exits, receivers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """One operation in plain words: what was decided, on which facts, and by which rule."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 

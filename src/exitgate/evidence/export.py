@@ -1,7 +1,5 @@
 """Entries as CSV, JSON Lines or JSON, a line at a time."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterable, Iterator

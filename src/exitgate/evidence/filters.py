@@ -1,7 +1,5 @@
 """Which entries someone asks for. Scanning and the index share this one definition."""
 
-from __future__ import annotations
-
 import math
 import re
 import time

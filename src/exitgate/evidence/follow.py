@@ -4,8 +4,6 @@ Any number of workers may follow at once. Each works outside the store's lock, a
 saved only if nobody else has moved the position meanwhile, so every entry is counted once.
 """
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ The ledger is cut into blocks, and each term has one bitmap a block. An SQL inde
 would slow every send, and still scan when two common terms seldom meet.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

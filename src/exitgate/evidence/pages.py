@@ -1,7 +1,5 @@
 """Jinja, set up so that whatever a page is given stays text and can be seen."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Deciding recorded sends again under another policy, from the ledger's facts alone."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The page for a security review: what the policy permits, beside what the ledger shows."""
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from collections.abc import Iterator

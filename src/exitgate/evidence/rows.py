@@ -1,7 +1,5 @@
 """Reading rows of the ledger, and writing rows of the tables that follow it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -58,5 +56,5 @@ def entry_of(row: Any) -> Entry:
     """The entry of a row, even of one that someone has damaged: the chain reports that."""
     try:
         return as_entry(row)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return as_entry(row._replace(body="{}"))

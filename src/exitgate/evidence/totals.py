@@ -1,7 +1,5 @@
 """Counting entries: one `Tally` serves the console's daily totals and the report's own scan."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Codes and numbers in plain words, for the console, the report and the command line."""
 
-from __future__ import annotations
-
 from exitgate.policy.destinations import pattern
 
 REASONS = {

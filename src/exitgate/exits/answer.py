@@ -1,7 +1,5 @@
 """The answer exit: stored with tokens, and expanded for each reader each time that they look."""
 
-from __future__ import annotations
-
 import orjson
 
 from exitgate import dispatch

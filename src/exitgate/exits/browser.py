@@ -4,8 +4,6 @@ A GET is a `navigate`, and anything else is a `form`. Tokens are restored on the
 the page has let go of the request, so no script on it ever sees an original.
 """
 
-from __future__ import annotations
-
 import html
 import io
 import json
@@ -13,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import httpx2
@@ -30,8 +28,6 @@ from exitgate.labels import Sink
 from exitgate.policy.destinations import Destination
 from exitgate.policy.tools import Tool
 from exitgate.tokens import SECRET
-
-T = TypeVar("T")
 
 NAVIGATE = Tool("browser_navigate", Sink.NAVIGATE, destination=("url",))
 FORM = Tool("browser_form", Sink.FORM)
@@ -104,7 +100,7 @@ class Traffic:
             raise ToolError("DownloadFailed", f"The site answered with status {reply.status}.")
         return reply.body
 
-    def read(self, work: Callable[[Reader], T]) -> T:
+    def read[T](self, work: Callable[[Reader], T]) -> T:
         """Mask what a page holds. Unless the policy lists it, the web is not a private source."""
         policy = self._scope.services.rules().policy
         source = NAVIGATE.under(policy).source or (SOURCE if SOURCE in policy.sources else None)

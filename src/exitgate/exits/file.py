@@ -1,7 +1,5 @@
 """The file exit. The checked copy has no name until its record is durable."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """A request's body as named fields, and back again in the same encoding."""
 
-from __future__ import annotations
-
 import email.parser
 import email.policy
 import re
@@ -26,7 +24,7 @@ class Form:
     def __init__(self, content_type: str, body: bytes, served: Container[str]) -> None:
         try:
             self._pairs, self._encode = _parse(content_type, body)
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             remedy = "This request's body is not UTF-8 text in a known form, so it is not sent."
             raise EgressPolicyError("unreadable_form", remedy) from None
         self.names = [name for name, _ in self._pairs]
@@ -52,7 +50,7 @@ class Form:
 def anti_forgery_values(page: bytes) -> list[str]:
     try:
         root = lxml.etree.HTML(page)
-    except (lxml.etree.LxmlError, ValueError):
+    except lxml.etree.LxmlError, ValueError:
         return []
     tags = () if root is None else root.iter("input", "meta")
     return [

@@ -1,7 +1,5 @@
 """`run.llm` and `run.embed`: structured inputs in, a provider's own API, a masked reply out."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager

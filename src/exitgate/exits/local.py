@@ -1,7 +1,5 @@
 """Files and programs on this machine, as sources."""
 
-from __future__ import annotations
-
 import io
 import os
 import signal

@@ -1,8 +1,6 @@
 """Dialling for tools and the browser. A name is resolved once, and the address that was checked
 is the one dialled, so a second answer from DNS cannot lead somewhere else."""
 
-from __future__ import annotations
-
 import ipaddress
 import socket
 import ssl
@@ -69,7 +67,7 @@ class Dialler:
         try:
             found = self._resolve(destination.host, destination.port or 0)
             addresses = [ipaddress.ip_address(address) for address in dict.fromkeys(found)]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             addresses = []
         if not addresses:
             raise httpx2.ConnectError("The host's name does not resolve.")

@@ -1,8 +1,6 @@
 """The state exit: checkpoints and caches, with tokens only, under the keys of the run that wrote
 them. So forgetting a run destroys what it saved."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import Any

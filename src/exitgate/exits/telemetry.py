@@ -5,8 +5,6 @@ touches the store or waits for a run: values become their bare kind, `[PHONE]`, 
 gets counts, later, from a thread of its own.
 """
 
-from __future__ import annotations
-
 import atexit
 import dataclasses
 import os
@@ -15,7 +13,7 @@ import weakref
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from exitgate.check import Checked, Send, check, evidence
 from exitgate.check.payload import Payload, Rendered
@@ -30,8 +28,6 @@ from exitgate.tokens import LITERAL, SECRET, kind_of
 from exitgate.users import Operator
 from exitgate.vault.memory import Memory
 from exitgate.vault.state import RunState
-
-T = TypeVar("T")
 
 BATCH_SECONDS = 10
 LOCK_WAIT_SECONDS = 5
@@ -70,7 +66,7 @@ class TelemetryExit:
         self._start_afresh()
         _OPEN.add(self)
 
-    def clear(self, value: T, channel: str, run: Stamp | None) -> T:
+    def clear[T](self, value: T, channel: str, run: Stamp | None) -> T:
         """The value with nothing personal in it. Raises if the check refuses, or cannot run."""
         if getattr(_thread, "checking", False):
             raise EgressPolicyError("logged_by_check", "The check of another record wrote this.")

@@ -1,7 +1,5 @@
 """The tool exit: clear the arguments, call the tool, settle, and mask what it returns."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import os

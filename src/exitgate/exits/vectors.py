@@ -3,8 +3,6 @@
 The store is not trusted with either, so each record is signed.
 """
 
-from __future__ import annotations
-
 import hmac
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ The tool's own call was checked, with its destinations. A request to any other p
 redirect's target, is a navigation, and is checked as one under the same tool's rules.
 """
 
-from __future__ import annotations
-
 import asyncio
 import weakref
 from collections.abc import Iterator

@@ -4,13 +4,11 @@ The check sits right round the tool's function, inside the framework's own machi
 framework's state, callbacks and traces see tokens going in, and tokens coming out.
 """
 
-from __future__ import annotations
-
 import inspect
 import itertools
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from exitgate import dispatch
 from exitgate.check import Send, check, intake
@@ -22,10 +20,8 @@ from exitgate.policy.tools import Tool
 from exitgate.run import Run, current_run
 from exitgate.run.guarded import Guarded
 
-T = TypeVar("T")
 
-
-def masked(value: T) -> T:
+def masked[T](value: T) -> T:
     """For what enters an agent's state. Tokens from `run.read` stay as they are."""
     return intake.keep(current_run().scope, lambda release: release.value(value, "input"))
 
@@ -109,7 +105,7 @@ class Call(Run):
             dispatch.commit(self.scope, send, operation_id=id, also=_not_yet)
         except ApprovalRequired:
             return not (self.ask and self.ask(id))
-        except (_NotYet, EgressPolicyError, dispatch.AlreadySent):
+        except _NotYet, EgressPolicyError, dispatch.AlreadySent:
             pass  # the call itself will say so
         return False
 

@@ -1,7 +1,5 @@
 """A LangChain tool with the check round its function, and `interrupt` for approval."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import functools

@@ -1,7 +1,5 @@
 """A framework's model is guarded at its SDK client, where the check sees the bytes that leave."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """An Agents SDK function tool with the check round it, and `needs_approval` for approval."""
 
-from __future__ import annotations
-
 import asyncio
 import copy
 import json
@@ -89,5 +87,5 @@ class _Checked:
 def _parsed(text: str) -> dict[str, Any]:
     try:
         return dict(json.loads(text or "{}").items())
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise ModelBehaviorError("A tool's arguments must be a JSON object.") from None

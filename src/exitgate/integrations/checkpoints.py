@@ -1,12 +1,10 @@
 """LangGraph's checkpoints through the state exit, in whichever checkpointer you use."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 import ormsgpack
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -19,7 +17,6 @@ from exitgate.run import current_run
 
 __all__ = ["guard_checkpointer"]
 
-Saver = TypeVar("Saver", bound=BaseCheckpointSaver[Any])
 
 _KIND = "exitgate"
 _OPTION = ormsgpack.OPT_NON_STR_KEYS
@@ -41,7 +38,7 @@ class _Object:
         self.code, self.parts = code, parts
 
 
-def guard_checkpointer(checkpointer: Saver) -> Saver:
+def guard_checkpointer[Saver: BaseCheckpointSaver[Any]](checkpointer: Saver) -> Saver:
     """Have it keep masked, encrypted checkpoints. Changed in place, it works only in a run."""
     if isinstance(checkpointer.serde, CheckpointSerializer):
         return checkpointer

@@ -1,12 +1,10 @@
 """LangChain and LangGraph: `create_agent` for an agent, `guard` for a graph and its models."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import AIMessage
@@ -20,7 +18,6 @@ from exitgate.integrations._calls import declaration, masked
 from exitgate.integrations._langchain_tools import GUARDED, OnlyGuardedModels, checked, functions_of
 from exitgate.integrations._models import cannot_guard, checked_client
 
-T = TypeVar("T")
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 
@@ -42,7 +39,7 @@ def create_agent(
     return guard(agents.create_agent(*args, middleware=[*middleware, Exitgate()], **options))
 
 
-def guard(target: T, *, model_policy: str | None = None) -> T:
+def guard[T](target: T, *, model_policy: str | None = None) -> T:
     """A guarded copy of a chat model or of a compiled graph. Use it inside a run.
 
     A graph's input is masked, its `ToolNode`s are checked, and an unguarded model in it is refused.

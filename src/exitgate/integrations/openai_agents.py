@@ -1,7 +1,5 @@
 """The OpenAI Agents SDK: import `Runner` from here."""
 
-from __future__ import annotations
-
 import asyncio
 import copy
 import dataclasses

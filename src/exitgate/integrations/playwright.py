@@ -1,7 +1,5 @@
 """A Playwright browser context whose every request passes the check."""
 
-from __future__ import annotations
-
 import asyncio
 import socket
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Pydantic AI: `Agent(..., capabilities=[Exitgate()])`."""
 
-from __future__ import annotations
-
 import asyncio
 import copy
 import dataclasses

@@ -3,8 +3,6 @@
 It stands before the exporter's queue: beyond that, nothing tells which run a span came from.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary

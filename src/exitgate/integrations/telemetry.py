@@ -1,7 +1,5 @@
 """Logs, traces and error reports: a `logging` filter, an OpenTelemetry wrapper, Sentry's hooks."""
 
-from __future__ import annotations
-
 import dataclasses
 import datetime
 import logging

@@ -1,7 +1,5 @@
 """For building tools: an HTTP client, a file reader and a command runner, each with its guard."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Callable, Iterable

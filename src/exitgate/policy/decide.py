@@ -1,7 +1,5 @@
 """The decision: rules over facts, with no I/O and no clock. A denial beats a permission."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 

@@ -1,8 +1,6 @@
 """Destinations are parsed, never matched as strings. What two parsers could read differently is
 refused, since the tool's own parser decides where the data really goes."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from collections.abc import Iterable

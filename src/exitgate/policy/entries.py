@@ -1,7 +1,5 @@
 """Adding tools' entries to a policy file, with every comment and line of it left as it was."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """From a YAML file to a `Policy`, with errors that give the line and a suggestion."""
 
-from __future__ import annotations
-
 import difflib
 import hashlib
 import os
@@ -98,7 +96,7 @@ class _Document:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = ' Put quotes round a value that starts with "*".' * ("alias" in str(error))
             raise ConfigError(f"{name}, line {line}: {error.problem}.{hint}") from None
-        except (yaml.YAMLError, RecursionError):
+        except yaml.YAMLError, RecursionError:
             raise ConfigError(f"{name} is not YAML text; save it as UTF-8.") from None
         if root is None:
             raise ConfigError(f"{name} is empty; `exitgate init --force` writes a starting point.")

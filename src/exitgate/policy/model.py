@@ -1,7 +1,5 @@
 """Every key of the policy file. The JSON Schema for editors is made from these classes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import cached_property, partial

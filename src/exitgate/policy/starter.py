@@ -1,7 +1,5 @@
 """The built-in policy, and the commented file that `exitgate init` starts from."""
 
-from __future__ import annotations
-
 import os
 
 # By each vendor's standard key variable.

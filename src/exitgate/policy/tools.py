@@ -1,7 +1,5 @@
 """What a tool is: its declaration in code, completed by its entry in the policy."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import NamedTuple

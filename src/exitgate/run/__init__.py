@@ -1,13 +1,11 @@
 """A run: one conversation or job, and the public face of its exits."""
 
-from __future__ import annotations
-
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from exitgate import dispatch
 from exitgate.check import intake
@@ -30,7 +28,6 @@ from exitgate.run.models import Models
 from exitgate.threads import off_loop
 from exitgate.users import User
 
-T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
 
 
@@ -92,7 +89,7 @@ class Run(Models, Keeping):
         return instructions(state.transact(lambda: {*catalog, *state.memory.notes(SCHEMA)}))
 
     @hides_values
-    def read(self, value: T, source: str = "unlisted", *, tenant: str | None = None) -> T:
+    def read[T](self, value: T, source: str = "unlisted", *, tenant: str | None = None) -> T:
         """Label and mask data from a source; the same shape comes back. Bytes are a file."""
         if tenant is not None and tenant != self.user.tenant:
             error = EgressPolicyError("other_tenant", "This data belongs to another tenant.")

@@ -1,18 +1,12 @@
 """What every part of `Run` shares, and the run that the current code is in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from exitgate.check.scope import Scope
 from exitgate.errors import hides_values
 from exitgate.threads import off_loop
-
-P = ParamSpec("P")
-T = TypeVar("T")
-S = TypeVar("S")
 
 #: The open runs, innermost last.
 OPEN_RUNS: ContextVar[tuple[Any, ...]] = ContextVar("exitgate_runs", default=())
@@ -22,7 +16,7 @@ class RunBase:
     scope: Scope
 
 
-def in_thread(
+def in_thread[**P, T, S](
     method: Callable[Concatenate[S, P], T],
 ) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
     """The async twin of a method: the same code, off the event loop."""

@@ -1,7 +1,5 @@
 """A connector's tool for library code: `run.call("mail.send_email", {...})`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from exitgate.check.scope import Scope

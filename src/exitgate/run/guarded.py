@@ -1,7 +1,5 @@
 """A Python function as a tool: the same signature outside, the check in between."""
 
-from __future__ import annotations
-
 import inspect
 from annotationlib import Format
 from collections.abc import Awaitable, Callable, Mapping

@@ -1,7 +1,5 @@
 """What to tell a model. The check never relies on it being followed."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 _MOST_NAMES = 300

@@ -1,7 +1,5 @@
 """A scheduled job's start and end, for the console's history."""
 
-from __future__ import annotations
-
 import threading
 import time
 from typing import Any

@@ -1,7 +1,5 @@
 """What a run keeps for later: checkpoints, caches and vector stores."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

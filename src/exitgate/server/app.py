@@ -1,7 +1,5 @@
 """The ASGI app: the model gateway, with the console and the MCP proxy loaded on first use."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import sys

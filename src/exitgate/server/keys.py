@@ -1,7 +1,5 @@
 """The keys that callers of the server use, and who a request is from. Only a digest is stored."""
 
-from __future__ import annotations
-
 import hmac
 import re
 import secrets

@@ -1,7 +1,5 @@
 """What each run, and each tenant on each day, has spent. Callers hold the write lock."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple

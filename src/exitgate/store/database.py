@@ -5,8 +5,6 @@ and under that lock "read the budget, then spend it" is safe across processes an
 Queries are SQLAlchemy Core, compiled once and run on the driver: that is a tenth of the cost.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref

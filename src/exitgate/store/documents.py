@@ -1,7 +1,5 @@
 """Small JSON facts that belong to no run. They are not encrypted, so they hold no values."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import orjson

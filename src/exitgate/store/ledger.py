@@ -5,8 +5,6 @@ change, insert or remove an entry unseen. The outcome is learnt after the entry 
 has a seal of its own, tied to the link.
 """
 
-from __future__ import annotations
-
 import hmac
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime

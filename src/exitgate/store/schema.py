@@ -3,8 +3,6 @@
 A column named `sealed` is encrypted. Nothing else holds content or a personal value.
 """
 
-from __future__ import annotations
-
 import sqlalchemy as sa
 
 #: The newest migration.

@@ -3,8 +3,6 @@
 The search is plain matching. It does not use the detector, whose misses it is there to find.
 """
 
-from __future__ import annotations
-
 import base64
 import gzip
 import html

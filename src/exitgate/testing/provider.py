@@ -1,7 +1,5 @@
 """A model provider on loopback, for real SDKs: OpenAI's, Anthropic's and Gemini's wire formats."""
 
-from __future__ import annotations
-
 import json
 import re
 import threading

@@ -1,7 +1,5 @@
 """Stop code in a run that opens a connection or starts a process outside a checked exit."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import site

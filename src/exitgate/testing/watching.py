@@ -1,7 +1,5 @@
 """Two ways to see what an app does: audit events, and every send that reaches the check."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

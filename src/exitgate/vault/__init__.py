@@ -1,7 +1,5 @@
 """Tokens and encryption: the runs of one store, under one master key."""
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref

@@ -1,7 +1,5 @@
 """The store's own keys, and each run's, all sealed under the master key."""
 
-from __future__ import annotations
-
 import hmac
 import os
 

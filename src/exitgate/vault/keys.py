@@ -1,7 +1,5 @@
 """The master key, and the one cipher that everything stored goes through."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import tempfile
@@ -34,7 +32,7 @@ class Cipher:
         """None if another key sealed it, or it was changed."""
         try:
             return self._aead.decrypt(sealed[1:13], memoryview(sealed)[13:], context.encode())
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             return None
 
 

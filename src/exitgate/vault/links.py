@@ -1,7 +1,5 @@
 """Items that lead from a keyed digest to the run that last claimed it."""
 
-from __future__ import annotations
-
 import time
 from typing import Any
 

@@ -4,8 +4,6 @@ Whatever is new stays a draft until the journal has it, and is undone if another
 there first. Tokens and notes are written once and never change, which keeps that simple.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal

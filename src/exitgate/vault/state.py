@@ -1,12 +1,10 @@
 """A run in the store: its keys, its journal, and the transaction that every step goes through."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -17,9 +15,6 @@ from exitgate.store.schema import items, journal, runs
 from exitgate.vault.keyring import Keyring, keyed_digest
 from exitgate.vault.keys import Cipher
 from exitgate.vault.memory import Memory, Page
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _HOPEFUL_TRIES = 3
 _NOT_STORED = (-1, 0)
@@ -58,7 +53,7 @@ class RunState:
         self.lock = threading.RLock()
         self._reset(os.urandom(64), _NOT_STORED)
 
-    def transact(
+    def transact[T, R](
         self, work: Callable[[], T], commit: Callable[[Transaction, T], R] | None = None
     ) -> Any:
         """Run `work` on the memory, then save what it learnt and `commit`, in one transaction.

@@ -4,8 +4,6 @@
 a faster way in (`sheet`, `strings`). Every other part is an embedded file, or is withheld.
 """
 
-from __future__ import annotations
-
 import re
 
 from exitgate.content import files
@@ -91,7 +89,7 @@ def _parses(package: Package, member: Member, head: bytes) -> bool:
         return True
     try:
         package.part(member).read(lambda _: None)
-    except (blocks.NotXml, UnicodeDecodeError, LookupError):
+    except blocks.NotXml, UnicodeDecodeError, LookupError:
         return False
     return True
 

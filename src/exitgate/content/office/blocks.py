@@ -4,12 +4,10 @@ A block is cut between two tags. It is parsed inside copies of the elements that
 cut, and written back without them. Blocks that did not change keep their own characters.
 """
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from typing import TypeAlias, cast
+from typing import cast
 from xml.sax.saxutils import quoteattr
 
 from lxml import etree
@@ -17,7 +15,7 @@ from lxml import etree
 from exitgate.content.limits import MAX_PIECE, MB, Where
 from exitgate.content.zips import Member, Packer, Zip
 
-Element: TypeAlias = "etree._Element"
+type Element = etree._Element
 #: Rewrites the text of a block without a parser, or returns None if it is not plain enough.
 #: It is told the name, as written, of the element that the block is in.
 Shortcut = Callable[[str, str], "str | None"]

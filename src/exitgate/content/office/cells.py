@@ -1,7 +1,5 @@
 """The cells of a sheet: what the editor is shown of each, and what each becomes."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """The small languages inside Office strings. Formulas have a module of their own."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """The links that a package's formulas and fields build from its other text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The text in a formula: its literals, and the sheets, columns and names that it refers to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

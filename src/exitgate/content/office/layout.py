@@ -1,7 +1,5 @@
 """The cues of a table's cells: the header above each, and in a form the label beside it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Sheet names and identifiers, which change in the same way wherever they are referred to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import unquote

@@ -1,7 +1,5 @@
 """Numeric cells as their reader sees them: a date as a date, `(202) 555-0143` as a phone number."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from datetime import date

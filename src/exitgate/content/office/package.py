@@ -1,7 +1,5 @@
 """The bookkeeping of a package: what type each part has, and what points to it."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator

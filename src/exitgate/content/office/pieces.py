@@ -1,7 +1,5 @@
 """From the strings in a part to pieces for the editor, and from its edits back."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple

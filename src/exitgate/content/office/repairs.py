@@ -1,7 +1,5 @@
 """What else must change with a text or a dropped part, for the file to open and to leak nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Iterable
 from itertools import islice

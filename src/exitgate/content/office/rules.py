@@ -4,8 +4,6 @@ The tables name the exceptions, and the strings that are in a language of their 
 `element`, `element@attribute` or `@attribute`, and may be kept to one family: `sheet:f`.
 """
 
-from __future__ import annotations
-
 import re
 from enum import Enum, auto
 from functools import lru_cache

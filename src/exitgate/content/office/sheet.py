@@ -4,8 +4,6 @@ The pattern reads nothing that a parser would read otherwise: a block takes that
 that stands between its values is known tags with numeric attributes.
 """
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from itertools import compress

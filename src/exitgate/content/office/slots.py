@@ -1,7 +1,5 @@
 """The strings of a tree. A value may run through several, as a word does through bold and plain."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A workbook's shared strings. Each is shown from the cells that use it, under their headers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

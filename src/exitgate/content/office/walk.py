@@ -1,7 +1,5 @@
 """Shows the editor all the text in a tree, by the rules, and writes its edits back."""
 
-from __future__ import annotations
-
 import base64
 import binascii
 import re
@@ -214,7 +212,7 @@ class Walk:
     def _embedded(self, raw: str) -> list[Edit]:
         try:
             data = base64.b64decode(raw + "==")
-        except (binascii.Error, ValueError):
+        except binascii.Error, ValueError:
             return [Edit(0, len(raw), "")]
         new = files.rewrite_nested(data, self._editor, self._where.inside("", "embedded data"))
         return [] if new is data else [Edit(0, len(raw), base64.b64encode(new or b"").decode())]

@@ -1,7 +1,5 @@
 """What the sheets of a workbook depend on: its sheet names, styles, strings and tables."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from functools import partial

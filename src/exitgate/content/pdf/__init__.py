@@ -7,8 +7,6 @@ layout      runs to text, and edits to cuts
 writer      cuts to content streams, with lettering; pruning clears the fonts afterwards
 """
 
-from __future__ import annotations
-
 from importlib.util import find_spec
 from typing import BinaryIO
 

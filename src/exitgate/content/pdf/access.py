@@ -1,17 +1,15 @@
 """Reading PDF objects, any of which may be missing or of the wrong type."""
 
-from __future__ import annotations
-
 import warnings
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 import pikepdf
 
 from exitgate.content.limits import MAX_WHOLE_BYTES, MB, Where
 
 #: A pikepdf object, or the Python number or None that stands for one.
-Obj: TypeAlias = Any
+type Obj = Any
 Matrix = tuple[float, ...]
 Box = tuple[float, ...]
 

@@ -1,7 +1,5 @@
 """Character maps: from the bytes of a string to codes, and from a code to a glyph or to text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """One pass over an open PDF, which edits it in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 import pikepdf

@@ -1,7 +1,5 @@
 """A PDF file: opened, edited, and written whole, so that nothing old comes along."""
 
-from __future__ import annotations
-
 import io
 from typing import BinaryIO
 

@@ -1,14 +1,12 @@
 """A font as a reader needs it: the text and the width of each code."""
 
-from __future__ import annotations
-
 import re
 import struct
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import pikepdf
 from pdfminer.encodingdb import EncodingDB, name2unicode
@@ -21,7 +19,6 @@ from exitgate.content.pdf.access import Obj, get, is_stream, items, name, number
 if TYPE_CHECKING:
     from exitgate.content.pdf.programs import Program
 
-V = TypeVar("V")
 
 #: The text of a glyph that the file gives no meaning.
 UNREAD = "\ufffd"
@@ -32,7 +29,7 @@ _LIGATURE = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]")
 _PICTORIAL = re.compile("dingbat|wingding|webding|awesome|icons|zadb", re.IGNORECASE)
 
 
-class _Lazy(dict[int, V]):
+class _Lazy[V](dict[int, V]):
     def __init__(self, find: Callable[[int], V]) -> None:
         self._find = find
 

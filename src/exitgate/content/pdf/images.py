@@ -1,7 +1,5 @@
 """Pictures in a PDF: painted over where OCR finds a value, and withheld if they cannot be read."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import math

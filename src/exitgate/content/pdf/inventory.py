@@ -3,8 +3,6 @@
 There is no list of spots: every string and stream is taken, except what is known to be structure.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field

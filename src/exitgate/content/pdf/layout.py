@@ -5,8 +5,6 @@ and what one reading has cut is blank in the next: in the order drawn; with wrap
 spaced-out characters joined; in the order seen; and as table cells under their headers.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from bisect import bisect_left, bisect_right

@@ -1,7 +1,5 @@
 """Bytes of a PDF file that belong to none of its current objects."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Fonts for the text that is drawn in. A page's own fonts hold only the glyphs that it used."""
 
-from __future__ import annotations
-
 import functools
 import math
 import os

@@ -4,8 +4,6 @@ The shapes are drawn into a picture for OCR, and those under a value are taken o
 all of them are. Dots in a chart or a row of icons are too much alike to pass for writing.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

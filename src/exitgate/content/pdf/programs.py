@@ -1,7 +1,5 @@
 """Embedded font programs: what they say of their glyphs, and taking glyphs out of them."""
 
-from __future__ import annotations
-
 import io
 import logging
 import re

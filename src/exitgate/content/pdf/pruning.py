@@ -4,8 +4,6 @@ A subset font lists exactly the characters of its document, often in order of fi
 would go on spelling a name after the name was cut from the page.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 

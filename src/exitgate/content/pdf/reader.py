@@ -1,7 +1,5 @@
 """Following a content stream as a viewer does, to learn what text it shows and where."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable
@@ -122,7 +120,7 @@ class _Pen:
             if step := _STEPS.get(operator):
                 try:
                     step(self, instruction.operands)
-                except (IndexError, TypeError, ValueError, pikepdf.PdfError):
+                except IndexError, TypeError, ValueError, pikepdf.PdfError:
                     # Viewers skip or guess at these. What was not read here does not leave.
                     self.content.replaced[self.index] = b""
                     self.content.damaged = True
@@ -264,7 +262,8 @@ def _six(operands: Obj) -> Matrix:
 
 
 def _meet(first: Box, second: Box) -> Box:
-    return *map(max, first[:2], second[:2]), *map(min, first[2:], second[2:])
+    low = map(max, first[:2], second[:2], strict=True)
+    return *low, *map(min, first[2:], second[2:], strict=True)
 
 
 def _angle(x: float, y: float) -> int:

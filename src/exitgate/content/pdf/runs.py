@@ -1,7 +1,5 @@
 """What a page shows, as the reader finds it, the layout cuts it and the writer puts it back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple

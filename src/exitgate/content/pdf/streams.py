@@ -1,7 +1,5 @@
 """Streams that are not drawn: XMP, attachments, XFA forms, scripts, and those nobody listed."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The strings and names of a PDF: properties, annotations, form values, bookmarks and the like."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

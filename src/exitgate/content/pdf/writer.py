@@ -1,7 +1,5 @@
 """Writing cuts back: the glyphs go, their replacement is drawn, and all else stays in place."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Pictures. Metadata is checked for every receiver; pixels for one who may not have them unread."""
 
-from __future__ import annotations
-
 import io
 from typing import BinaryIO
 

@@ -3,8 +3,6 @@
 One rule for each format: a block is known structure, or known metadata, or opaque.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 import zlib

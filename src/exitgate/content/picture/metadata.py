@@ -1,7 +1,5 @@
 """The kinds of metadata block that picture formats share. An empty result drops the block."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import MutableMapping
@@ -68,7 +66,7 @@ class Metadata:
                 return block
             exif.get_ifd(ExifTags.IFD.Exif).pop(_Tag.MakerNote, None)  # its offsets go stale
             return exif.tobytes().removeprefix(b"Exif\0\0")
-        except (SyntaxError, ValueError, TypeError, OSError, struct.error):
+        except SyntaxError, ValueError, TypeError, OSError, struct.error:
             return self.opaque(block)
 
     def drop_location(self, exif: Image.Exif) -> bool:

@@ -1,7 +1,5 @@
 """Windows metafiles (EMF, WMF): drawing commands, which only Windows can turn into pixels."""
 
-from __future__ import annotations
-
 import struct
 
 _PLACEABLE_WMF = b"\xd7\xcd\xc6\x9a"

@@ -7,8 +7,6 @@ every stretch of ink in a line must be accounted for by a character that was rea
 and any other becomes `UNREAD`.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import os

@@ -1,7 +1,5 @@
 """XMP packets, which pictures and PDF files share."""
 
-from __future__ import annotations
-
 import re
 
 from lxml import etree

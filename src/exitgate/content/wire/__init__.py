@@ -1,7 +1,5 @@
 """The model APIs on the wire: where each keeps its text, its tool calls and its attachments."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """What every format provides, and what its stream may ask of whoever checks the reply."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 

@@ -1,7 +1,5 @@
 """OpenAI's Chat Completions and embeddings."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 

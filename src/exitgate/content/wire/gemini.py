@@ -1,7 +1,5 @@
 """Gemini's generateContent. It takes each key in camel case or with underscores."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Anthropic's Messages."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Iterator

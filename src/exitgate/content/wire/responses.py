@@ -1,7 +1,5 @@
 """OpenAI's Responses."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Iterator
 from copy import deepcopy
 from itertools import count

@@ -1,7 +1,5 @@
 """Server-sent events, from bytes that may be cut anywhere."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 

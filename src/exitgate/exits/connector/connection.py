@@ -1,7 +1,5 @@
 """One connector, in whichever revision it speaks. Nothing here is checked or masked yet."""
 
-from __future__ import annotations
-
 import itertools
 import threading
 import time
@@ -85,7 +83,7 @@ class Connection:
         except RpcError as error:
             if error.code != protocol.NO_SUCH_METHOD:
                 raise ConnectorFailed(f"{method} gave error {error.code}") from None
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise ConnectorFailed(f"its answer to {method} is malformed") from None
         self._lists[method] = when, items
         return items
@@ -123,7 +121,7 @@ class Connection:
         """The handshake comes first, since old servers crash on a method that they do not know."""
         try:
             return self._greeted(self._initialize)
-        except (RpcError, NotSent):
+        except RpcError, NotSent:
             return self._greeted(self._discover)
 
     def _greeted(self, greet: Callable[[Link], Json]) -> Link:

@@ -1,7 +1,5 @@
 """The names under which connectors' tools and prompts are offered to an MCP client."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 

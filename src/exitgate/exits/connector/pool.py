@@ -1,7 +1,5 @@
 """A gate's open connections. Tenants never share one, since a server may keep state."""
 
-from __future__ import annotations
-
 import os
 import re
 import threading

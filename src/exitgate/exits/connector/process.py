@@ -4,8 +4,6 @@ The SDK's client is not used for this: it adds variables to the environment, cop
 logs and spans before they are masked, and cannot tell "not sent" from "no answer".
 """
 
-from __future__ import annotations
-
 import os
 import select
 import shutil

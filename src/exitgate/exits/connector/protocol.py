@@ -1,7 +1,5 @@
 """What both sides of the MCP proxy share: revisions, error codes and message shapes."""
 
-from __future__ import annotations
-
 import json
 from importlib.metadata import version
 from typing import Any

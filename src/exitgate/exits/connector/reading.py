@@ -1,7 +1,5 @@
 """Connectors' resources and prompts. Both are sources, and asking for one is a send."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

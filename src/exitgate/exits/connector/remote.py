@@ -1,7 +1,5 @@
 """A connector at a URL, over streamable HTTP. Redirects are not followed."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterator

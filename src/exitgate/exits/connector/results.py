@@ -1,7 +1,5 @@
 """MCP results, in the shape in which the check reads them."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Callable
 from contextlib import suppress

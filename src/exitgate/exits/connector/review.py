@@ -1,7 +1,5 @@
 """A connector's tool is used only as a person accepted it: its description steers the model."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The connector exit: an MCP server's tool, as a tool like any other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """A tool call in a reply, as a send: the gateway does not run it, but releases it to its client."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
@@ -65,7 +63,7 @@ class ToolRelease:
 
         try:
             return json.loads(text, object_pairs_hook=fields)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
 
 

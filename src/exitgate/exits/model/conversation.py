@@ -9,8 +9,6 @@ gets a new run with only the tokens of the values that it holds itself.
 A wrong link cannot leak: whatever the run knows, a request resolves only what it carries.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

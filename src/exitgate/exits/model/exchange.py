@@ -1,7 +1,5 @@
 """One call to a model, with no I/O of its own: the request in, and what may be sent out."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager

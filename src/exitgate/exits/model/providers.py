@@ -1,7 +1,5 @@
 """Which provider a call goes to, and what the model policy asks of that provider's own side."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,8 +1,6 @@
 """A model's reply. For a client of the gateway its text is the answer exit and each tool call a
 tool exit. For a program it stays inside the run, with its tokens."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import orjson

@@ -4,10 +4,7 @@ Nothing leaves before the answer has a durable entry, and no original before an 
 it. Those entries are marked `partial`; the one at the end has the digest and counts of the whole.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 import orjson
 
@@ -33,8 +30,6 @@ from exitgate.exits.model.reply import (
     write_back,
 )
 from exitgate.labels import Sink
-
-T = TypeVar("T")
 
 _SPOT = Spot("answer")
 _DONE = b"[DONE]"
@@ -187,7 +182,7 @@ class ReplyStream:
         found = self._checked(lambda release: release.editor.edit([window.text], [_SPOT]), only)
         return lane.show(window, found.get(0, ()))
 
-    def _checked(self, work: Callable[[Release], T], only: tuple[()] | None = None) -> T:
+    def _checked[T](self, work: Callable[[Release], T], only: tuple[()] | None = None) -> T:
         """Most stretches need no new record, and so no store."""
         scope, receiver = self._scope, self._receiver
         if receiver is not None:
@@ -201,7 +196,7 @@ class ReplyStream:
                 return intake.keep(scope, work)
         return self._record(work, only)
 
-    def _record(self, work: Callable[[Release], T], only: tuple[()] | None) -> T:
+    def _record[T](self, work: Callable[[Release], T], only: tuple[()] | None) -> T:
         exchange = self._exchange
 
         def render(release: Release) -> Rendered:

@@ -1,7 +1,5 @@
 """HTTP clients for the vendors' own SDKs, which send only what the check has cleared."""
 
-from __future__ import annotations
-
 import os
 import ssl
 import sys

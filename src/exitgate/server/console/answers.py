@@ -1,7 +1,5 @@
 """An answer as the console shows it: with its tokens, each of which is expanded on its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from exitgate import dispatch, tokens

@@ -1,7 +1,5 @@
 """The inbox, and exactly what a held call would send."""
 
-from __future__ import annotations
-
 import base64
 import json
 import time

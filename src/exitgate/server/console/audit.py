@@ -1,7 +1,5 @@
 """The auditor's pages, all for the signed-in user's tenant. None of them holds a value."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import time

@@ -1,7 +1,5 @@
 """`exitgate demo --console`: the real server, on the demo's data."""
 
-from __future__ import annotations
-
 import socket
 import threading
 from collections.abc import Callable
@@ -23,7 +21,7 @@ def serve(gate: Gate, users: list[User], port: int, on_tick: Callable[[], None])
     """Serve until Ctrl-C, calling `on_tick` about once a second."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise ConfigError(f"Cannot listen on port {port}. Choose another with --port.") from None
     print(f"\nThe console is at http://127.0.0.1:{listener.getsockname()[1]}/console")
     print("A mail is waiting for approval. Sign in with one of these keys:\n")

@@ -1,7 +1,5 @@
 """A user's own conversations and jobs, with their answers and files."""
 
-from __future__ import annotations
-
 import io
 import time
 from pathlib import Path

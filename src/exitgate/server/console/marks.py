@@ -1,7 +1,5 @@
 """Content as HTML in which nothing can hide: originals highlighted, invisible characters named."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

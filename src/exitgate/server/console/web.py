@@ -1,7 +1,5 @@
 """What every request goes through: who is asking, whether they may, and what goes back."""
 
-from __future__ import annotations
-
 import hmac
 import json
 import logging
@@ -210,7 +208,7 @@ def _values(request: Request, body: bytes) -> Data:
         return dict(parse_qsl(body.decode(errors="replace")))
     try:
         return {**json.loads(body)}
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise ConfigError("The body is not a JSON object.") from None
 
 

@@ -1,7 +1,5 @@
 """The model gateway: OpenAI's, Anthropic's and Gemini's APIs, each passed on as itself."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 from urllib.parse import parse_qsl

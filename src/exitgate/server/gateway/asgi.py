@@ -1,7 +1,5 @@
 """The little of ASGI that the gateway uses. A framework would cost more than the check does."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What a client is told when its call goes no further."""
 
-from __future__ import annotations
-
 import logging
 import traceback
 from typing import NamedTuple

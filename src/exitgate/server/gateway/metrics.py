@@ -1,7 +1,5 @@
 """One worker's counts, for Prometheus. No label comes from a request."""
 
-from __future__ import annotations
-
 import os
 from bisect import bisect_left
 from collections import Counter

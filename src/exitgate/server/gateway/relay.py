@@ -1,12 +1,9 @@
 """One request on its way: to the vendor once it is cleared, and the checked reply back."""
 
-from __future__ import annotations
-
 import time
 import urllib.request
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
-from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
 import aiohttp
@@ -18,8 +15,6 @@ from exitgate.exits.model.reply import MAX_REPLY_BYTES, too_long, vendor_error, 
 from exitgate.exits.model.streaming import ReplyStream
 from exitgate.server.gateway import asgi
 from exitgate.server.gateway.work import SMALL_BYTES, Work
-
-T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
 #: A whole reply may take this many times the provider's `timeout`, which is for one silence.
@@ -68,7 +63,7 @@ class Relay:
             ) as response:
                 outcome = "sent"
                 await self._reply(response)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+        except aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError:
             outcome = "failed"
             raise
         finally:
@@ -135,7 +130,7 @@ class Relay:
         await asgi.respond(self._send, status, body, headers)
         self.finished = True
 
-    async def _do(self, work: Callable[[], T], size: int = 0) -> T:
+    async def _do[T](self, work: Callable[[], T], size: int = 0) -> T:
         return await self._work.do(work, small=size < SMALL_BYTES, owner=self._exchange.call.user)
 
 

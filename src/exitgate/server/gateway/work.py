@@ -1,19 +1,14 @@
 """Where a check runs. A small one takes less time than a hop to a thread; a large one would
 stall every other request."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from exitgate.check.pieces import as_text
 from exitgate.content.wire.walk import Piece
 from exitgate.gate import Gate
-
-T = TypeVar("T")
 
 SMALL_BYTES = 32 << 10
 #: A long history is mostly frozen, so its size alone does not make it slow.
@@ -39,7 +34,7 @@ class Work:
         self._threads = ThreadPoolExecutor(_THREADS, "exitgate")
         self._busy: Counter[object] = Counter()
 
-    async def do(self, work: Callable[[], T], *, small: bool = True, owner: object = None) -> T:
+    async def do[T](self, work: Callable[[], T], *, small: bool = True, owner: object = None) -> T:
         """`owner` is whose runs it locks. While they have work in a thread, more would wait."""
         if small and self._quick and owner not in self._busy:
             return work()

@@ -1,7 +1,5 @@
 """Approval through elicitation, for a caller who may approve. Anyone else's goes to the queue."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from typing import Any

@@ -1,14 +1,12 @@
 """The proxy at `/mcp`. It keeps no session: each request brings its key, and names its run."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from mcp.shared import inbound
 from starlette.requests import ClientDisconnect, Request
@@ -23,8 +21,6 @@ from exitgate.gate import Gate
 from exitgate.run import Run
 from exitgate.server import keys
 from exitgate.server.mcp import asking, proxy
-
-T = TypeVar("T")
 
 DEFAULT_RUN = "mcp"
 _SESSION = "mcp-session-id"
@@ -107,7 +103,7 @@ class Endpoint:
         reply = await self._off_loop(lambda: proxy.respond(run, request, can_ask=False, resumes=id))
         yield _event(reply)
 
-    async def _off_loop(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def _off_loop[T](self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
 
 

@@ -3,8 +3,6 @@
 All that lasts is in the run, so any worker can answer any request.
 """
 
-from __future__ import annotations
-
 import logging
 import secrets
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """The proxy over stdio: one client, one run."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
