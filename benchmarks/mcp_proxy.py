@@ -24,7 +24,7 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.harness import peer_python, report
 
-CALLS, WARM_UP = 120, 15
+CALLS, WARM_UP = 250, 15
 
 SERVER = """
 from mcp.server import MCPServer

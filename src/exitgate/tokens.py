@@ -54,16 +54,25 @@ def kind_of(token: str) -> str:
 
 def may_hold_token(text: str) -> bool:
     """A quick test that is never wrong about "no"."""
-    return "[" in text or "&" in text or "%5" in text or "【" in text or "［" in text
+    return "[" in text or _may_be_restyled(text)
+
+
+def _may_be_restyled(text: str) -> bool:
+    # One character is found many times faster than two.
+    return "&" in text or ("%" in text and "%5" in text) or "【" in text or "［" in text
 
 
 def mentions(text: str) -> Iterable[Mention]:
     """Everything shaped like a token, of any kind; the caller knows which kinds exist."""
-    if not ("\\" in text or "&" in text or "%5" in text or "【" in text or "［" in text):
-        plain = [_mention((*m.span(), m[1], m[0])) for m in _PLAIN.finditer(text)]
-        if len(plain) == text.count("["):
-            return plain
-    return _restyled(text)
+    return plain_mentions(text) or (_restyled(text) if may_hold_token(text) else ())
+
+
+def plain_mentions(text: str) -> list[Mention]:
+    """The tokens of a text in which all are spelt plainly; else none."""
+    if "\\" in text or _may_be_restyled(text):
+        return []
+    plain = [_mention((*m.span(), m[1], m[0])) for m in _PLAIN.finditer(text)]
+    return plain if len(plain) == text.count("[") else []
 
 
 def _restyled(text: str) -> Iterator[Mention]:

@@ -85,7 +85,8 @@ class Release(Masker):
         token = self.memory.token(kind, value, True) or self.memory.token(kind, value, self.typed)
         if not token and not spot.tag and value in self.memory.notes(NOT_PERSONAL):
             return None
-        if kind != SECRET and any(value in address for address in self.receiver.delivered):
+        delivered = self.receiver.delivered
+        if delivered and kind != SECRET and any(value in address for address in delivered):
             found.needs_permission |= bool(token) and token not in self.memory.typed
             return None
         token = token or self.mask(kind, value)

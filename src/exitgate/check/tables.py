@@ -13,7 +13,7 @@ _TABLE = re.compile(r"<t(?:able|r)[\s>]", re.IGNORECASE)
 def values_in_tables(texts: Sequence[str], detector: Detector) -> Iterator[tuple[str, str]]:
     """Kinds and values that a header gives away, such as bare digits under `Phone`."""
     joined = "".join(texts)
-    for text in texts if "</t" in joined or "</T" in joined else ():
+    for text in texts if "<" in joined and ("</t" in joined or "</T" in joined) else ():
         if start := _TABLE.search(text):
             cells = _Cells(detector)
             page = "<!doctype html>" + text[start.start() :]

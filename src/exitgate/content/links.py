@@ -19,7 +19,9 @@ BARE_ENDING = (
     r"(?![\w-]|\.\w|[\w.+-]{0,64}@)"
 )
 _GAP = r"\s*+(?:>[ >]*+)?"
-# Each branch starts with a literal, so that `re` skips other characters fast.
+# A token in a bare host's name: looking the name up is enough to give the value away.
+_IN_HOST = rf"(?<=\d.|\\\])[\w.-]{{0,120}}?\.{BARE_ENDING}"
+# Each branch starts with a literal, not a class, so that `re` skips other characters fast.
 _START = re.compile(
     rf"\][(:]{_GAP}<{_AWAY}((?:\\.|[^>\n])*+)"
     rf"|\]\({_GAP}{_AWAY}({_IN_PARENTHESES})"
@@ -30,8 +32,7 @@ _START = re.compile(
     r"|:(?:(?<=\w\w:)\\?/\\?/|(?<=(?i:mailto):))"
     r"|/(?<![\w/]/)/(?=[\w-]++[.:/]|\[)"
     r"|\.(?:(?<=\b(?i:www)\.)|(?<=[\w\]】］;]\.)[A-Za-z]{2,24}+(?::\d++)?[/?](?=\S))"
-    # A token in a bare host's name: looking the name up is enough to give the value away.
-    rf"|[\]】］;](?<=\d.|\\\])[\w.-]{{0,120}}?\.{BARE_ENDING}"
+    rf"|\]{_IN_HOST}|】{_IN_HOST}|］{_IN_HOST}|;{_IN_HOST}"
 )
 _SCHEME_BACKWARDS = re.compile(r"[A-Za-z0-9+]*")
 _TOKEN_BACKWARDS = (

@@ -16,7 +16,7 @@ _BLOCK = re.compile(
     r"|^(?P<head>(?=.*\|).*+)\n(?=.*-)[ :-]*+\|[ :|-]*+\r?(?P<body>(?:\n(?=.*\|).*+)*+)$",
     re.MULTILINE,
 )
-_MAY_BE_MARKED = re.compile(r"[`*<:/?(=@]|(?i:www)").search
+_MAY_BE_MARKED = re.compile(r"[`*<:/?(=@wW](?:(?<![wW])|[wW]{2})").search
 _CELL = re.compile(r"(?:\\.|[^|\n])++")
 _CODE_SPAN = re.compile(r"`(?<![`\\]`)(`{0,3}+)(?!`)((?:[^`\n]|`(?!\1)){1,999}+)`\1(?!`)")
 _EMPHASIS = re.compile(

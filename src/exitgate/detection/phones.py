@@ -15,7 +15,7 @@ _NOT_DIGITS = re.compile(r"\D+")
 
 
 def digits(text: str) -> str:
-    quick = text.replace("-", "").replace(" ", "")
+    quick = text.replace("-", "").replace(" ", "").replace("(", "").replace(")", "")
     return quick if quick.isdigit() else _NOT_DIGITS.sub("", quick)
 
 
@@ -90,7 +90,7 @@ def canonical(value: str, regions: Sequence[str]) -> str:
     """Country code and number, where the spelling or the regions tell the country."""
     number = value.replace("-", "")
     if not number.isdigit():
-        if len(parts := _EXTENSION.split(value, 1)) > 1:
+        if value.strip("0123456789 ()+.-") and len(parts := _EXTENSION.split(value, 1)) > 1:
             return f"{canonical(parts[0], regions)}x{digits(parts[1])}"
         number = digits(value.removesuffix(".0"))  # as a float prints it
     if "+" in value or number.startswith("00"):
