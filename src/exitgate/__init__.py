@@ -1,5 +1,7 @@
 """One check for every way data leaves an AI agent."""
 
+from __future__ import annotations
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

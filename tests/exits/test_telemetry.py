@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass, field
 from decimal import Decimal
 from logging.handlers import QueueHandler, QueueListener
+from typing import Annotated, NamedTuple
 
 import pytest
 import sentry_sdk
@@ -77,6 +78,24 @@ def test_tags_and_keys_count_outside_a_run_too(make_gate, logged):
         "t(holder='[PERSON]')",
         "Got [SECRET]",
         "Got [CARD]",
+    ]
+
+
+def test_template_strings_and_named_tuples_keep_their_cues_and_tags(make_gate, logged):
+    class Account(NamedTuple):
+        holder: Annotated[str, "PERSON"]
+
+    _, log, written = logged(make_gate())
+    account, word = Account(HOLDER), "hunter2xyz"
+    log.info("Got %s", account)
+    log.info(t"Got {account} for {1.5:.2f}, 100%")
+    log.info(t"password={word}")
+    log.info("Sent %s", t"password={word}")
+    assert written.getvalue().splitlines() == [
+        "Got Account(holder='[PERSON]')",
+        "Got Account(holder='[PERSON]') for 1.50, 100%",
+        "password=[SECRET]",
+        "Sent password=[SECRET]",
     ]
 
 

@@ -61,40 +61,7 @@ class WithTuple(NamedTuple):
     key: Annotated[str, "secret"]
 
 
-type Name = Annotated[str, "PERSON"]
-type Who = Name
-type Hidden[T] = Annotated[T, "SECRET"]
-type Note = str | list[Note]
-type Later = Unimported  # noqa: F821
-
-
-@dataclass
-class WithAliases:
-    who: Who | None
-    note: Note
-    key: Hidden[str] | None
-
-
-class WithPydanticAliases(pydantic.BaseModel):
-    who: Who | None
-    note: Note
-    key: Hidden[str]
-
-
-@dataclass
-class WithTypesForCheckersOnly:
-    who: Annotated[Unimported, "PERSON"]  # noqa: F821
-    note: Later | None
-    key: Annotated[str, "SECRET"]
-
-
-@pytest.mark.parametrize(
-    "shape",
-    [
-        *(WithMetadata, WithAnnotated, WithPydantic, WithTuple),
-        *(WithAliases, WithPydanticAliases, WithTypesForCheckersOnly),
-    ],
-)
+@pytest.mark.parametrize("shape", [WithMetadata, WithAnnotated, WithPydantic, WithTuple])
 def test_a_schema_classifies_once_and_the_same_shape_comes_back(run, shape):
     record = shape(
         who=ODD_NAME, note=f"{ODD_NAME.upper()} is on {PHONE}, key hunter2", key="hunter2"
@@ -106,17 +73,6 @@ def test_a_schema_classifies_once_and_the_same_shape_comes_back(run, shape):
     assert record.who == ODD_NAME
 
 
-def test_a_tag_holds_through_aliases_where_nothing_would_be_guessed(run):
-    @dataclass
-    class Row:
-        a: Who | None
-        b: list[Name]
-        c: Annotated[Unimported, "PERSON"]  # noqa: F821
-
-    masked = run.read(Row("qx", ["wz"], "vk"), "app")
-    assert masked == Row("[PERSON-1]", ["[PERSON-2]"], "[PERSON-3]")
-
-
 def test_a_misspelt_tag_is_an_error_and_not_an_untagged_field(run):
     @dataclass
     class Slip:
@@ -124,35 +80,6 @@ def test_a_misspelt_tag_is_an_error_and_not_an_untagged_field(run):
 
     with pytest.raises(ConfigError, match=r"Slip\.key"):
         run.read(Slip("x"), "app")
-
-
-def test_a_tag_that_cannot_be_resolved_is_an_error(run):
-    @dataclass
-    class Whole:
-        key: Annotated[str, UNIMPORTED]  # noqa: F821
-
-    @dataclass
-    class Part:
-        key: Annotated[str, Tag(kind=UNIMPORTED)]  # noqa: F821
-
-    @dataclass
-    class Quoted:
-        key: "Annotated[str, UNIMPORTED]"  # noqa: F821, UP037
-
-    for shape in Whole, Part, Quoted:
-        with pytest.raises(ConfigError, match=rf"{shape.__name__}\.key"):
-            run.read(shape("x"), "app")
-
-
-def test_a_tool_may_name_types_that_only_checkers_import(make_gate):
-    gate = make_gate(POLICY)
-
-    @gate.tool(source="crm")
-    def find(query: Unimported) -> Unimported:  # noqa: F821
-        return {"who": ODD_NAME, "query": query}
-
-    with gate.run(kim):
-        assert find("gold") == {"who": "[PERSON-1]", "query": "gold"}
 
 
 def test_a_kind_of_your_own_needs_no_sensitivity(run):

@@ -1,5 +1,7 @@
 """What commands share: their options, opening the gate, and printing users' text as text."""
 
+from __future__ import annotations
+
 import getpass
 import json
 import sys

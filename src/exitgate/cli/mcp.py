@@ -1,5 +1,7 @@
 """`exitgate mcp` and `exitgate connectors`."""
 
+from __future__ import annotations
+
 import json
 import signal
 import sys

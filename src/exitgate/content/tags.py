@@ -1,14 +1,15 @@
 """What a class's schema says of its fields: dataclass metadata, `Annotated`, pydantic."""
 
 import dataclasses
-import sys
-import typing
-from annotationlib import Format, ForwardRef, call_evaluate_function, get_annotations
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from pydantic.fields import FieldInfo
+
 from exitgate import tokens
+from exitgate.content.hints import Unread, marks
 from exitgate.errors import ConfigError
 from exitgate.labels import Sensitivity, Tag, stricter
 from exitgate.policy.model import parse_tag
@@ -16,47 +17,55 @@ from exitgate.policy.model import parse_tag
 _PERSONAL = tokens.KINDS - {tokens.LITERAL} | {"PII"}
 
 
-@lru_cache(maxsize=1024)
-def tags_of(shape: type) -> dict[str, Tag]:
-    declared: list[tuple[str, Any]] = []
-    if fields := getattr(shape, "model_fields", None):
-        for name, info in fields.items():
-            marks = [*info.metadata, info.json_schema_extra, *_marks(info.annotation)]
-            declared += [(name, mark) for mark in marks]
-    else:
-        declared += [(name, mark) for name, hint in _hints(shape) for mark in _marks(hint)]
-    if dataclasses.is_dataclass(shape):
-        declared += [(field.name, field.metadata) for field in dataclasses.fields(shape)]
-    tags: dict[str, Tag] = {}
-    for name, mark in declared:
-        try:
-            if tag := _tag(mark):
-                tags[name] = stricter(tag, tags.get(name))
-        except ValueError as error:
-            raise ConfigError(f"{shape.__name__}.{name}: {error}.") from None
+def tags_of(shape: type, fields: Mapping[str, Any]) -> dict[str, Tag]:
+    tags, unread = _declared(shape)
+    for name, hint in unread.items():
+        if _is_plain(fields.get(name)):
+            raise ConfigError(
+                f"{shape.__name__}.{name}: its type `{hint}` may hold a tag, but cannot be read "
+                "when the program runs. Define or import it in the module, outside TYPE_CHECKING."
+            )
     return tags
 
 
-def _hints(shape: type) -> Iterator[tuple[str, Any]]:
-    """Field by field, so that one name that cannot be resolved does not lose the other tags."""
-    for base in reversed(shape.__mro__):
-        module = vars(sys.modules.get(base.__module__, typing))
-        for name, hint in get_annotations(base, format=Format.FORWARDREF).items():
-            holder = type("Holder", (), {"__annotations__": {name: hint}})
-            hints = typing.get_type_hints(holder, module, module, True, format=Format.FORWARDREF)
-            yield from hints.items()
+def _is_plain(value: Any, depth: int = 0) -> bool:
+    """Any other value is of the class that could not be read, so that was no alias."""
+    if type(value) in (list, tuple, set, frozenset):
+        return depth > 8 or any(_is_plain(item, depth + 1) for item in value)
+    return type(value) in (str, bytes, int, float, dict)
 
 
-def _marks(hint: Any, aliases: tuple[Any, ...] = ()) -> Iterator[Any]:
-    """The `Annotated` marks of a type, also inside `list[...]`, `... | None` or a `type` alias."""
-    if isinstance(hint, ForwardRef) and "Annotated" in hint.__forward_arg__:
-        yield hint
-    if hasattr(hint, "evaluate_value") and hint not in aliases:  # an alias may name itself
-        value = call_evaluate_function(hint.evaluate_value, Format.FORWARDREF, owner=hint)
-        yield from _marks(value, (*aliases, hint))
-    yield from getattr(hint, "__metadata__", ())
-    for inner in typing.get_args(hint):
-        yield from _marks(inner, aliases)
+@lru_cache(maxsize=1024)
+def _declared(shape: type) -> tuple[dict[str, Tag], dict[str, str]]:
+    """The tags, and the types that could not be read of the fields that have none."""
+    tags: dict[str, Tag] = {}
+    unread: dict[str, str] = {}
+    for name, mark in _field_marks(shape):
+        parts = [*mark.metadata, mark.json_schema_extra] if isinstance(mark, FieldInfo) else [mark]
+        if isinstance(mark, Unread):
+            unread[name] = mark.name
+        try:
+            for tag in filter(None, map(_tag, parts)):
+                tags[name] = stricter(tag, tags.get(name))
+        except ValueError as error:
+            raise ConfigError(f"{shape.__name__}.{name}: {error}.") from None
+    return tags, {name: hint for name, hint in unread.items() if name not in tags}
+
+
+def _field_marks(shape: type) -> Iterator[tuple[str, Any]]:
+    if fields := getattr(shape, "__pydantic_fields__", None):
+        yield from fields.items()
+        hints = [(name, info.annotation, shape) for name, info in fields.items()]
+    else:
+        hints = [
+            (name, hint, base)
+            for base in reversed(shape.__mro__)
+            for name, hint in get_annotations(base, format=Format.FORWARDREF).items()
+        ]
+    for name, hint, owner in hints:
+        yield from ((name, mark) for mark in marks(hint, owner, shape))
+    if dataclasses.is_dataclass(shape):
+        yield from ((field.name, field.metadata) for field in dataclasses.fields(shape))
 
 
 def _tag(mark: Any) -> Tag | None:

@@ -209,7 +209,7 @@ class _Walk:
         record = self._records
         for cell in cells:
             self._records = record
-            self._fields(cell, spot, depth, tags_of(shape))
+            self._fields(cell, spot, depth, tags_of(shape, cell))
         make = getattr(shape, "_make", lambda values: Row(names, values))
         return lambda: make([value for cell in cells for value in cell.values()])
 
@@ -217,7 +217,7 @@ class _Walk:
         names = [field.name for field in getattr(value, "__dataclass_fields__", {}).values()]
         own = {name: getattr(value, name) for name in names if hasattr(type(value), "__slots__")}
         own |= getattr(value, "__dict__", {})
-        fields = self._fields(own, spot, depth, tags_of(value.__class__))
+        fields = self._fields(own, spot, depth, tags_of(value.__class__, own))
         hidden = {
             name: self._mapping(part, spot, depth)
             for name in ("__pydantic_extra__", "__pydantic_private__")

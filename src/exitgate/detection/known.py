@@ -4,6 +4,8 @@ Values are filed under their words or digits, and a text is looked up word by wo
 costs the same however many values there are, and a new value needs nothing rebuilt.
 """
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

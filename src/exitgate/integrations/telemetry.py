@@ -10,6 +10,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
+from string.templatelib import Template, convert
 from typing import Any
 from weakref import WeakSet
 
@@ -104,7 +105,8 @@ class Telemetry:
         if _has_fields(record.msg) or _has_fields(record.args):
             # Printing loses their tags and keys, which say what is personal.
             def masked_fields(value: Any) -> Any:
-                return self._clear(value, "logging", run) if _has_fields(value) else value
+                masked = self._clear(value, "logging", run) if _has_fields(value) else value
+                return "".join(map(str, masked)) if isinstance(value, Template) else masked
 
             record.msg, args = masked_fields(record.msg), record.args
             apart = isinstance(args, tuple)  # a number beside them must stay one, for its `%d`
@@ -190,25 +192,44 @@ def _withheld(error: Exception) -> str:
 
 
 def _is_tagged(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return hasattr(value, "_make")
     return isinstance(value, pydantic.BaseModel) or dataclasses.is_dataclass(type(value))
 
 
 def _has_fields(value: Any, depth: int = 0) -> bool:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and not _is_tagged(value):
         return depth < _MAX_DEPTH and any(_has_fields(item, depth + 1) for item in value)
-    return type(value) not in _PLAIN and (isinstance(value, Mapping) or _is_tagged(value))
+    return type(value) not in _PLAIN and (
+        isinstance(value, Mapping | Template) or _is_tagged(value)
+    )
 
 
 def _readable(value: Any, depth: int = 0) -> Any:
     """Anything can be logged, so an object that the check does not know becomes its text."""
     if type(value) in _PLAIN or _is_tagged(value) or isinstance(value, datetime.date | Decimal):
         return value
+    if depth < _MAX_DEPTH and isinstance(value, Template):
+        return _readable(_parts(value), depth + 1)
     if depth < _MAX_DEPTH and isinstance(value, Mapping):
         return {_readable(k, _MAX_DEPTH): _readable(v, depth + 1) for k, v in value.items()}
     if depth < _MAX_DEPTH and isinstance(value, list | tuple):
         items = [_readable(item, depth + 1) for item in value]
         return items if isinstance(value, list) else tuple(items)
     return value if isinstance(value, int | float) else str(value)
+
+
+def _parts(template: Template) -> list[Any]:
+    """Text as an f-string would join it, so that cues stand by their values; records stay whole."""
+    parts: list[Any] = [""]
+    for part in template:
+        if isinstance(part, str):
+            parts[-1] += part
+        elif _has_fields(part.value):
+            parts += part.value, ""
+        else:
+            parts[-1] += format(convert(part.value, part.conversion), part.format_spec)
+    return parts
 
 
 def _without_own(event: Mapping[str, Any]) -> dict[str, Any]:

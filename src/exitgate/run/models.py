@@ -1,5 +1,7 @@
 """A run's ways to a model."""
 
+from __future__ import annotations
+
 from collections.abc import AsyncIterator, Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

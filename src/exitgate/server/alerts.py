@@ -1,5 +1,7 @@
 """The server's background work: follow the ledger, and announce alerts to the log and a webhook."""
 
+from __future__ import annotations
+
 import asyncio
 import html
 import logging

@@ -1,5 +1,7 @@
 """The keys that callers of the server use, and who a request is from. Only a digest is stored."""
 
+from __future__ import annotations
+
 import hmac
 import re
 import secrets

@@ -1,5 +1,7 @@
 """The pytest plugin. What an aid finds fails the test itself, even if the app hid the error."""
 
+from __future__ import annotations
+
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 

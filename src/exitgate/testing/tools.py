@@ -1,5 +1,7 @@
 """An agent's tools and the gate's are the same set. A tool that skips the check raises no error."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """A font as a reader needs it: the text and the width of each code."""
 
+from __future__ import annotations
+
 import re
 import struct
 import unicodedata

@@ -1,5 +1,7 @@
 """Painting over what OCR finds in a picture, and over what it sees but cannot read."""
 
+from __future__ import annotations
+
 import functools
 import math
 import re

@@ -1,5 +1,7 @@
 """Every piece of a request or a reply. The APIs keep growing, so what is unknown is content."""
 
+from __future__ import annotations
+
 import re
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 

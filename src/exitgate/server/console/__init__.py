@@ -1,5 +1,7 @@
 """The console at `/console` and its JSON API at `/api`: one table of routes serves both."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from exitgate.server.console import approvals, audit, history, home

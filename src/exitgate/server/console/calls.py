@@ -1,5 +1,7 @@
 """What a route's handler is given, and what it may give back besides plain data."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple

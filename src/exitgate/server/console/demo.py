@@ -1,5 +1,7 @@
 """`exitgate demo --console`: the real server, on the demo's data."""
 
+from __future__ import annotations
+
 import socket
 import threading
 from collections.abc import Callable

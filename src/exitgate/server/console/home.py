@@ -1,5 +1,7 @@
 """What is new for the signed-in user. Every open page asks, so this stays cheap."""
 
+from __future__ import annotations
+
 import time
 from typing import TYPE_CHECKING
 

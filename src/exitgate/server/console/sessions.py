@@ -1,5 +1,7 @@
 """Signing in. The cookie is a random secret; the store has only its digest, and the key's id."""
 
+from __future__ import annotations
+
 import secrets
 import time
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """What every request goes through: who is asking, whether they may, and what goes back."""
 
+from __future__ import annotations
+
 import hmac
 import json
 import logging

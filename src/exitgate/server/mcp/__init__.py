@@ -1,5 +1,7 @@
 """The MCP proxy: one server in front of the policy's connectors, over stdio or HTTP."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

@@ -1,0 +1,101 @@
+"""However a field's type is written, its tag holds or the record is refused."""
+
+import inspect
+import sys
+import types
+from decimal import Decimal
+
+import pytest
+
+from exitgate import ConfigError
+from tests.support import kim
+
+PRELUDE = """
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple, NewType, Optional
+import pydantic
+from exitgate import Tag
+
+type Key = Annotated[str, "SECRET"]
+type Again = Key
+type Quoted = Optional["Key"]
+type Hidden[T] = Annotated[T, "SECRET"]
+type Tree = Key | list[Tree]
+type Described = Annotated[str, pydantic.Field(json_schema_extra={"sens": "SECRET"})]
+New = NewType("New", Annotated[str, "SECRET"])
+"""
+PLAIN = ["@dataclass\nclass R:", "class R(NamedTuple):"]
+PYDANTIC = ["class R(pydantic.BaseModel):", "@pydantic.dataclasses.dataclass\nclass R:"]
+
+
+@pytest.fixture(params=["", "from __future__ import annotations"], ids=["deferred", "strings"])
+def define(request, monkeypatch):
+    def define(source):
+        monkeypatch.setitem(sys.modules, "app", module := types.ModuleType("app"))
+        exec(f"{request.param}{PRELUDE}{source}", vars(module))
+        return module
+
+    return define
+
+
+@pytest.fixture
+def run(make_gate):
+    return make_gate("sources: {}").run(kim)
+
+
+def test_a_tag_holds_through_aliases(run, define):
+    for hint in "Again | None", "Quoted", "Hidden[str]", "Tree", "Described", "New", "'Key'":
+        for head in PLAIN + PYDANTIC:
+            record = define(f"{head}\n    x: {hint}").R(x="qx")
+            assert run.read(record, "app").x == "[SECRET-1]", (head, hint)
+
+
+def test_a_tag_holds_beside_names_that_only_checkers_import(run, define):
+    for hint in "Annotated[Missing, 'SECRET']", "Sequence[Key]", "Hidden[Missing]":
+        for head in PLAIN:
+            record = define(f"{head}\n    x: {hint}\n    y: Decimal").R("qx", Decimal(7))
+            masked = run.read(record, "app")
+            assert (masked.x, masked.y) == ("[SECRET-1]", Decimal(7)), (head, hint)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "@dataclass\nclass Box[T]:\n    x: T\nclass R(Box[Key]): ...\nrecord = R('qx')",
+        "@dataclass\nclass R[T: Key]:\n    x: T\nrecord = R('qx')",
+        "@dataclass\nclass R:\n    type Own = Key\n    x: Own\nrecord = R('qx')",
+        f"{PYDANTIC[0]}\n    x: Later\ntype Later = Key\nrecord = R.model_construct(x='qx')",
+        f"{PYDANTIC[1]}\n    x: str = pydantic.Field(json_schema_extra={{'sens': 'SECRET'}})\n"
+        "record = R(x='qx')",
+    ],
+)
+def test_a_tag_holds_from_a_base_a_bound_or_a_later_line(run, define, source):
+    assert run.read(define(source).record, "app").x == "[SECRET-1]"
+
+
+def test_text_under_a_type_that_cannot_be_read_is_refused(run, define):
+    tags = "Annotated[str, MISSING]", "Annotated[str, Tag(kind=MISSING)]"
+    for hint in ("Missing", "Missing | Key", "Missing[Key]", "list[Missing]", *tags):
+        for head in PLAIN:
+            with pytest.raises(ConfigError, match=r"R\.x"):
+                run.read(define(f"{head}\n    x: {hint}").R(["qx"]), "app")
+
+
+def test_a_literal_is_no_tag(run, define):
+    record = define(f"{PLAIN[0]}\n    x: Literal['qx', 'SECRET']").R("qx")
+    assert run.read(record, "app") == record
+
+
+def test_a_tool_may_name_types_that_only_checkers_import(make_gate):
+    gate = make_gate("sources: {}")
+
+    @gate.tool(source="crm")
+    def find(query: Missing) -> Missing:  # noqa: F821
+        return f"{query}: 202-555-0143"
+
+    with gate.run(kim):
+        assert find("gold") == "gold: [PHONE-1]"
+
+
+def test_the_signatures_of_a_run_can_be_inspected(run):
+    assert "task" in inspect.signature(run.llm).parameters
