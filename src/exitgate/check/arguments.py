@@ -11,8 +11,10 @@ from exitgate.check import words
 from exitgate.check.payload import Attachment, Payload, Rendered
 from exitgate.check.release import Receiver, Release
 from exitgate.check.scope import EXPORTED
+from exitgate.content.editor import Spot
 from exitgate.content.json_bytes import dumps
 from exitgate.content.plain_data import as_data
+from exitgate.content.values import rewrite_values
 from exitgate.errors import EgressPolicyError
 from exitgate.labels import Sink
 from exitgate.policy import destinations
@@ -33,10 +35,11 @@ def render_arguments(
     addressed = _destination_names(tool)
     final: dict[str, Any] = {}
     attachments: list[Attachment] = []
+    content: dict[str, Spot] = {}  # what the usual receiver gets, which is checked in one batch
     for name, value in arguments.items():
+        release.receiver = usual
         key = name if name.isidentifier() else release.text(name, "arguments")
         place = f"arguments.{key}"
-        release.receiver = usual
         if name in tool.files:
             checked = [_attach(release, name, path, held_files) for path in _each(value, place)]
             attachments += checked
@@ -46,11 +49,14 @@ def render_arguments(
             )
         elif name in addressed:
             final[key] = _address(release, tool, value, place)
-        else:
-            if tool.local or name in tool.restore or "*" in tool.restore:
-                release.receiver = Receiver(originals=True, hosts=["*"], only=usual.only)
+        elif tool.local or name in tool.restore or "*" in tool.restore:
+            release.receiver = Receiver(originals=True, hosts=["*"], only=usual.only)
             final[key] = release.value(value, place, cue=name)
+        else:
+            final[key], content[key] = value, Spot(place, name)
     release.receiver = usual
+    masked = rewrite_values(map(final.get, content), release.editor, content.values())
+    final |= zip(content, masked, strict=True)
     if tool.host:
         _add_destinations(release, tool.host, "tool", hosts=True)
     texts = [value for value in final.values() if isinstance(value, str) and len(value) >= 16]

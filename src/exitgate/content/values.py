@@ -12,7 +12,7 @@ import numbers
 import sys
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, MappingView
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
 from decimal import Decimal
 from pathlib import PurePath
 from types import SimpleNamespace
@@ -40,11 +40,16 @@ Holder = Any  # a list or dict of our own, in which a slot is overwritten
 
 
 def rewrite_value(value: Any, editor: Editor, spot: Spot) -> Any:
-    walk = _Walk(editor)
-    top = [value]
-    walk.visit(top, 0, spot, 0)
+    return rewrite_values([value], editor, [spot])[0]
+
+
+def rewrite_values(values: Iterable[Any], editor: Editor, spots: Iterable[Spot]) -> list[Any]:
+    """Several in one batch, since each batch has a fixed cost."""
+    walk, top = _Walk(editor), list(values)
+    for index, spot in enumerate(spots):
+        walk.visit(top, index, spot, 0)
     walk.finish()
-    return top[0]
+    return top
 
 
 def snapshot(value: Any) -> Any:

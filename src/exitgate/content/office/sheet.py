@@ -63,10 +63,11 @@ class Sheet:
         grammar = _grammar(inside.removesuffix("sheetData"))
         parts = grammar.cell.split(text)
         kinds, values = parts[3::_STEP], parts[4::_STEP]
-        heads = {head: match for head in set(kinds) if (match := grammar.head.fullmatch(head))}
-        if not values or not grammar.between.fullmatch("".join(set(parts[::_STEP]))):
+        distinct = set(kinds)
+        heads = {head: match for head in distinct if (match := grammar.head.fullmatch(head))}
+        if not values or len(heads) < len(distinct):
             return None
-        if not all(map(heads.__contains__, kinds)):
+        if not grammar.between.fullmatch("".join(set(parts[::_STEP]))):
             return None
         valueless = {head for head, match in heads.items() if not match[5]}
         if valueless and any(compress(values, map(valueless.__contains__, kinds))):
