@@ -44,7 +44,8 @@ def scan(text: str, found: list[Found]) -> None:
     base, size = 0, len(text)
     while base < size:
         block = text[base : base + _BLOCK + 32].encode("latin-1", "replace")
-        for name in _openers().intersection(block.translate(_CASED).split()):
+        lower = not (b"A" + block).isupper()  # a column of numbers has no such letter
+        for name in _openers().intersection(block.translate(_CASED).split()) if lower else ():
             at = block.find(name)
             while 0 <= at < _BLOCK:
                 match = _LOWER_NAME.match(text, base + at)

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import count, product
+from itertools import count, product, repeat, takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from exitgate.content.editor import Edit, Editor, Edits, Spot, apply
@@ -134,25 +135,25 @@ class Cells:
 
     def _under_headers(self, block: Block) -> _Found:
         """Rows that continue a table, column by column. A value that repeats is shown once."""
-        groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for index, column, name in zip(count(), block.columns, block.kinds):
-            groups[column][name].append(index)
         texts: list[str] = []
         spots: list[Spot] = []
         runs = []
-        for column, by_kind in groups.items():
-            for name, indexes in by_kind.items():
-                kind, values = self._kind(name), list(map(block.values.__getitem__, indexes))
-                distinct = dict.fromkeys(values)
-                runs.append((kind, indexes, values, distinct, len(texts)))
-                texts += map(kind.show, distinct)
-                spots += [_typed(self._layout.above(column_number(column)), kind)] * len(distinct)
+        for column, name, indexes, values in _by_column(block):
+            kind, distinct = self._kind(name), dict.fromkeys(values)
+            runs.append((kind, indexes, values, distinct, len(texts)))
+            texts += map(kind.show, distinct)
+            spots += [_typed(self._layout.above(column_number(column)), kind)] * len(distinct)
         edits = self._edit(texts, spots)
         for kind, indexes, values, distinct, first in runs:
-            if any(map(edits.__contains__, range(first, first + len(distinct)))):
-                shown = map(dict(zip(distinct, count(first))).__getitem__, values)
-                pairs = zip(indexes, shown, strict=True)
-                yield kind, ((index, texts[at], edits[at]) for index, at in pairs if at in edits)
+            shown: Sequence[int] = range(first, first + len(distinct))
+            if not edits.keys().isdisjoint(shown):
+                if len(distinct) < len(values):
+                    shown = list(map(dict(zip(distinct, shown, strict=True)).__getitem__, values))
+                cells = (
+                    map(texts.__getitem__, shown),
+                    map(edits.get, shown, repeat(()), strict=False),
+                )
+                yield kind, filter(itemgetter(2), zip(indexes, *cells, strict=True))
 
     def _laid_out(self, block: Block) -> _Found:
         filled, cells = [], []
@@ -188,6 +189,22 @@ class Cells:
             batch.add(text, dialect, spot, edits[index].extend)
         batch.flush()
         return {at: applied(block.formulas[at], found) for at, found in edits.items() if found}
+
+
+def _by_column(block: Block) -> Iterator[tuple[str, str, Sequence[int], Sequence[str]]]:
+    """For each column and kind of cell in it: the cells' indexes, and their values."""
+    columns, rows, kinds, values, _ = block
+    width = len(list(takewhile(rows[0].__eq__, rows)))
+    if columns[width:] == columns[:-width] and kinds[width:] == kinds[:-width]:  # a full grid
+        for at in range(width):
+            yield columns[at], kinds[at], range(at, len(values), width), values[at::width]
+        return
+    groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, column, name in zip(count(), columns, kinds):
+        groups[column][name].append(index)
+    for column, by_kind in groups.items():
+        for name, indexes in by_kind.items():
+            yield column, name, indexes, list(map(values.__getitem__, indexes))
 
 
 def _typed(spot: Spot, kind: _Kind) -> Spot:
