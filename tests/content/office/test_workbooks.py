@@ -272,6 +272,24 @@ def test_long_sheet_read_in_blocks_gives_the_same_cells(inline, request):
     assert values(rewrite(masked, editor.restoring())) == values(before)
 
 
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("inline", [False, True])
+def test_each_cell_of_a_long_table_keeps_its_place(inline, gaps, request):
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out, {"constant_memory": inline}) as book:
+        page = book.add_worksheet()
+        page.write_row(0, 0, ["Order", "Email", "Phone"])
+        for n in range(1, 400):
+            email = None if gaps and n % 3 == 0 else f"u{n % 7}@example.com"
+            page.write_row(n, 0, [n, email, f"202-555-{n:04}"])
+    before, editor = out.getvalue(), Masking()
+    whole = rewrite(before, editor)
+    request.getfixturevalue("small_blocks")
+    masked = rewrite(before, editor)
+    assert values(masked) == values(whole) and "@" not in str(values(masked))
+    assert values(rewrite(masked, editor.restoring())) == values(before)
+
+
 @pytest.mark.parametrize(
     "odd",
     [
