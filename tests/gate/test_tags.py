@@ -3,6 +3,7 @@
 import inspect
 import sys
 import types
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -79,6 +80,17 @@ def test_text_under_a_type_that_cannot_be_read_is_refused(run, define):
         for head in PLAIN:
             with pytest.raises(ConfigError, match=r"R\.x"):
                 run.read(define(f"{head}\n    x: {hint}").R(["qx"]), "app")
+
+
+def test_a_date_under_a_type_that_cannot_be_read_is_refused_unless_that_names_its_class(
+    run, define
+):
+    day = date(1984, 3, 9)
+    for hint in "Birthday", "Missing | Annotated[date, 'DATE_OF_BIRTH']", "tuple[date, Birthday]":
+        with pytest.raises(ConfigError, match=r"R\.x"):
+            run.read(define(f"{PLAIN[0]}\n    x: {hint}").R(day), "app")
+    for hint, value in ("datetime.date", day), ("list[date]", [day]), ("Birthday | None", None):
+        assert run.read(define(f"{PLAIN[0]}\n    x: {hint}").R(value), "app").x == value
 
 
 def test_a_literal_is_no_tag(run, define):

@@ -1,6 +1,7 @@
 """What a class's schema says of its fields: dataclass metadata, `Annotated`, pydantic."""
 
 import dataclasses
+import re
 from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -19,8 +20,8 @@ _PERSONAL = tokens.KINDS - {tokens.LITERAL} | {"PII"}
 
 def tags_of(shape: type, fields: Mapping[str, Any]) -> dict[str, Tag]:
     tags, unread = _declared(shape)
-    for name, hint in unread.items():
-        if _is_plain(fields.get(name)):
+    for name, hint in unread:
+        if not _is_its_class(hint, fields.get(name)):
             raise ConfigError(
                 f"{shape.__name__}.{name}: its type `{hint}` may hold a tag, but cannot be read "
                 "when the program runs. Define or import it in the module, outside TYPE_CHECKING."
@@ -28,28 +29,30 @@ def tags_of(shape: type, fields: Mapping[str, Any]) -> dict[str, Tag]:
     return tags
 
 
-def _is_plain(value: Any, depth: int = 0) -> bool:
-    """Any other value is of the class that could not be read, so that was no alias."""
+def _is_its_class(hint: str, value: Any, depth: int = 0) -> bool:
+    """Whether a type that cannot be read names the value's class, and so is no alias with a tag."""
     if type(value) in (list, tuple, set, frozenset):
-        return depth > 8 or any(_is_plain(item, depth + 1) for item in value)
-    return type(value) in (str, bytes, int, float, dict)
+        return depth <= 8 and all(_is_its_class(hint, item, depth + 1) for item in value)
+    names = re.findall(r"\w+", hint)
+    classes = (cls.__name__ for cls in type(value).__mro__ if cls.__module__ != "builtins")
+    return value is None or ("Annotated" not in names and any(name in names for name in classes))
 
 
 @lru_cache(maxsize=1024)
-def _declared(shape: type) -> tuple[dict[str, Tag], dict[str, str]]:
+def _declared(shape: type) -> tuple[dict[str, Tag], list[tuple[str, str]]]:
     """The tags, and the types that could not be read of the fields that have none."""
     tags: dict[str, Tag] = {}
-    unread: dict[str, str] = {}
+    unread: list[tuple[str, str]] = []
     for name, mark in _field_marks(shape):
         parts = [*mark.metadata, mark.json_schema_extra] if isinstance(mark, FieldInfo) else [mark]
         if isinstance(mark, Unread):
-            unread[name] = mark.name
+            unread.append((name, mark.name))
         try:
             for tag in filter(None, map(_tag, parts)):
                 tags[name] = stricter(tag, tags.get(name))
         except ValueError as error:
             raise ConfigError(f"{shape.__name__}.{name}: {error}.") from None
-    return tags, {name: hint for name, hint in unread.items() if name not in tags}
+    return tags, [(name, hint) for name, hint in unread if name not in tags]
 
 
 def _field_marks(shape: type) -> Iterator[tuple[str, Any]]:
