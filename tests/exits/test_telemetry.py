@@ -99,6 +99,20 @@ def test_template_strings_and_named_tuples_keep_their_cues_and_tags(make_gate, l
     ]
 
 
+def test_a_named_tuple_may_hold_an_object_that_the_check_does_not_know(make_gate, logged):
+    class Line:
+        def __str__(self):
+            return f"line {PHONE}"
+
+    class Job(NamedTuple):
+        holder: Annotated[str, "PERSON"]
+        line: Line
+
+    _, log, written = logged(make_gate())
+    log.info("Got %s", Job(HOLDER, Line()))
+    assert written.getvalue() == "Got Job(holder='[PERSON]', line='line [PHONE]')\n"
+
+
 def test_a_number_beside_a_mapping_keeps_its_format(make_gate, logged):
     _, log, written = logged(make_gate())
     log.info("%s %.2f %d", {"phone": PHONE}, Decimal("1.5"), 4111111111111111)

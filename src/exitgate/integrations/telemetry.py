@@ -192,13 +192,13 @@ def _withheld(error: Exception) -> str:
 
 
 def _is_tagged(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return hasattr(value, "_make")
     return isinstance(value, pydantic.BaseModel) or dataclasses.is_dataclass(type(value))
 
 
 def _has_fields(value: Any, depth: int = 0) -> bool:
-    if isinstance(value, list | tuple) and not _is_tagged(value):
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return True
+    if isinstance(value, list | tuple):
         return depth < _MAX_DEPTH and any(_has_fields(item, depth + 1) for item in value)
     return type(value) not in _PLAIN and (
         isinstance(value, Mapping | Template) or _is_tagged(value)
@@ -215,7 +215,7 @@ def _readable(value: Any, depth: int = 0) -> Any:
         return {_readable(k, _MAX_DEPTH): _readable(v, depth + 1) for k, v in value.items()}
     if depth < _MAX_DEPTH and isinstance(value, list | tuple):
         items = [_readable(item, depth + 1) for item in value]
-        return items if isinstance(value, list) else tuple(items)
+        return items if isinstance(value, list) else getattr(value, "_make", tuple)(items)
     return value if isinstance(value, int | float) else str(value)
 
 
