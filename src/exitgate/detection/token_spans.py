@@ -16,8 +16,7 @@ _BEFORE, _AFTER = 96, 8
 def token_spans(text: str, kinds: Set[str]) -> list[Found]:
     """Tokens of `kinds`, and of any kind spelled in capitals; with digits it could be a key."""
     if plain := tokens.plain_mentions(text):
-        ours = {kind for kind in {m.kind for m in plain} if kind in kinds or _is_a_word(kind)}
-        return [mention[:3] for mention in plain if mention.kind in ours]
+        return [m[:3] for m in plain if m.kind in kinds or _is_a_word(m.kind)]
     found: list[Found] = []
     ends = [
         at
@@ -32,8 +31,8 @@ def token_spans(text: str, kinds: Set[str]) -> list[Found]:
         base = max(0, number.start() - _BEFORE, found[-1][1] - 1 if found else 0)
         piece = text[base : number.end() + _AFTER]
         for start, end, kind, token in tokens.mentions(piece):
-            known = kind in kinds or (kind in piece[start:end] and _is_a_word(kind))
-            if token and known and base + start < number.start() < base + end:
+            ours = kind in kinds or (kind in piece[start:end] and _is_a_word(kind))
+            if token and ours and base + start < number.start() < base + end:
                 found.append((base + start, base + end, kind))
     return found
 
