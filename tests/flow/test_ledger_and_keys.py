@@ -11,7 +11,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from exitgate import ConfigError, Gate
-from exitgate.store.schema import metadata
+from exitgate.store import migrations
+from exitgate.store.schema import REVISION, metadata
 from tests.flow.office import TO, refused
 from tests.support import EMAIL, NAME, OTHER_PHONE, PHONE, cli, kim, stored_bytes
 
@@ -35,8 +36,14 @@ def decrypted(gate):
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(office):
-    with office.gate.services.vault.database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    migrated = sqlalchemy.create_engine("sqlite://")
+    for engine in office.gate.services.vault.database.engine, migrated:
+        with engine.begin() as connection:
+            migrations.run(connection)
+            context = MigrationContext.configure(connection)
+            assert compare_metadata(context, metadata) == []
+            assert context.get_current_revision() == REVISION
+    migrated.dispose()
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import cached_property, partial
+from itertools import compress, count, groupby
+from operator import attrgetter
 from typing import IO, Any, BinaryIO
 
 from exitgate import tokens
@@ -28,6 +30,10 @@ from exitgate.vault.memory import Typed
 #: While a tool runs, the tokens that the run gives it. It may return those as they are.
 HANDED_OUT: ContextVar[set[str] | None] = ContextVar("exitgate_handed_out", default=None)
 
+#: A value, with the index of its text in the batch.
+type Find = tuple[int, Span]
+
+_TAG, _CUE = attrgetter("tag"), attrgetter("cue")
 _GUESSED = ("PERSON", "ADDRESS")
 _EXEMPT = (Sensitivity.PUBLIC, Sensitivity.INTERNAL)
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S|[^A-Za-z0-9\s]")
@@ -91,8 +97,10 @@ class Masker:
     def name(self, name: str) -> str:
         return rewrite_name(name, self.editor)
 
-    def on_value(self, text: str, span: Span, spot: Spot) -> str | None:
-        """The replacement of a personal value or a secret, or None to leave it."""
+    def on_values(
+        self, texts: Sequence[str], spots: Sequence[Spot], finds: Sequence[Find]
+    ) -> Iterable[str | None]:
+        """The replacement of each personal value or secret, or None to leave it."""
         raise NotImplementedError
 
     def on_token(self, text: str, mention: Mention, spot: Spot) -> str | None:
@@ -115,19 +123,18 @@ class Masker:
         self._check_tenant(texts, spots)
         edits: dict[int, list[Edit]] = {}
         # Fields with a kind come first, so that their values are known in the text beside them.
-        whole = dict(self._whole_fields(texts, spots))
-        for index, span in whole.items():
-            if (new := self.on_value(texts[index], span, spots[index])) is not None:
-                edits[index] = [_edit((span.start, span.end, new))]
+        if whole := dict(self._whole_fields(texts, spots)):
+            self._replace(texts, spots, list(whole.items()), edits)
         rest = [("" if i in whole else text) for i, text in enumerate(texts)] if whole else texts
         found = self._find(rest, spots)
-        if tokens.may_hold_token("".join(rest)):
+        self.personal_keys.update([texts[i] for i in found if spots[i].role == "key" and found[i]])
+        if holds_tokens := tokens.may_hold_token("".join(rest)):
             for index, text in enumerate(rest):
                 if tokens.may_hold_token(text):
                     found[index] = _merged(found.get(index, ()), tokens.mentions(text))
-        for index in sorted(found):
-            if changes := self._edit_piece(texts[index], found[index], spots[index]):
-                edits[index] = changes
+        finds = [(index, item) for index in sorted(found) for item in found[index]]
+        for _, alike in groupby(finds, _shape) if holds_tokens else [(Span, finds)]:
+            self._replace(texts, spots, list(alike), edits)
         self._keep_for_second_look(rest, found)
         self.on_batch(texts, spots, edits)
         if (handed_out := HANDED_OUT.get()) is not None:
@@ -161,23 +168,24 @@ class Masker:
             blocks = iter(lambda: passed.read(1 << 20) + passed.readline(), b"")
             return any(known.find(block.decode(errors="surrogatepass")) for block in blocks)
 
-    def _edit_piece(self, text: str, found: Sequence[Any], spot: Spot) -> list[Edit]:
-        edits = []
-        for item in found:
-            if type(item) is Mention:
-                new = self.on_token(text, item, spot)
-            else:
-                new = self.on_value(text, item, spot)
+    def _replace(
+        self,
+        texts: Sequence[str],
+        spots: Sequence[Spot],
+        finds: Sequence[tuple[int, Any]],
+        edits: dict[int, list[Edit]],
+    ) -> None:
+        """`finds` are all values, or all tokens."""
+        if finds and _shape(finds[0]) is Mention:
+            news: Iterable[str | None] = [self.on_token(texts[i], m, spots[i]) for i, m in finds]
+        else:
+            news = self.on_values(texts, spots, finds)
+        for (index, item), new in zip(finds, news, strict=True):
             if new is not None:
-                edits.append(_edit((item[0], item[1], new)))
-        if spot.role == "key" and any(isinstance(item, Span) for item in found):
-            self.personal_keys.add(text)
-        return edits
+                edits.setdefault(index, []).append(_edit((item[0], item[1], new)))
 
-    def _whole_fields(
-        self, texts: Sequence[str], spots: Sequence[Spot]
-    ) -> Iterator[tuple[int, Span]]:
-        for index in [i for i, spot in enumerate(spots) if spot.tag]:
+    def _whole_fields(self, texts: Sequence[str], spots: Sequence[Spot]) -> Iterator[Find]:
+        for index in compress(count(), map(_TAG, spots)):
             spot, text = spots[index], texts[index]
             kind, value = spot.tag and spot.tag.kind, text.strip()
             if kind and value and spot.role != "key" and self.takes_whole(value):
@@ -189,7 +197,7 @@ class Masker:
         known = self.memory.known(detector)
         if self._values_at_first_look is None:
             self._values_at_first_look = len(self.memory.values)
-        found = detector.find_many(texts, [spot.cue for spot in spots], known=known)
+        found = detector.find_many(texts, list(map(_CUE, spots)), known=known)
         names = self.rules.catalog or self.memory.notes(SCHEMA)
         guessed = {i for i, spans in found.items() for span in spans if span[2] in _GUESSED}
         for index in found if names else sorted(guessed):
@@ -240,7 +248,7 @@ class Masker:
             if len(items) == 1 and items[0][1] - items[0][0] == len(texts[index]):
                 passed[index] = ""
             else:
-                passed[index] = apply(texts[index], [Edit(i.start, i.end, "\0") for i in items])
+                passed[index] = apply(texts[index], [_edit((i[0], i[1], "\0")) for i in items])
         if self._passed is None:
             self._passed = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
         block = "\0".join(dict.fromkeys(passed)) + "\0\n"
@@ -266,6 +274,10 @@ class Masker:
                     "set the source's `tenant_field` in the policy."
                 )
                 raise EgressPolicyError("other_tenant", remedy, place=spot.cue)
+
+
+def _shape(find: tuple[int, object]) -> type:
+    return type(find[1])
 
 
 def _hint(secret: str) -> int:

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from exitgate.check import words
-from exitgate.check.masker import Masker
+from exitgate.check.masker import Find, Masker
 from exitgate.check.scope import (
     LABELS,
     NAMED,
@@ -18,7 +18,6 @@ from exitgate.check.scope import (
 )
 from exitgate.check.tables import values_in_tables
 from exitgate.content.editor import Edit, Edits, Spot, apply, records
-from exitgate.detection import Span
 from exitgate.labels import Label, Sensitivity, Tag, stricter
 from exitgate.policy.model import Source, field_key
 from exitgate.rules import Rules
@@ -88,9 +87,15 @@ class Reader(Masker):
     def no_guessing(self, text: str, spot: Spot) -> bool:
         return super().no_guessing(text, spot) or self._names_a_column(text, spot)
 
-    def on_value(self, text: str, span: Span, spot: Spot) -> str | None:
-        self.masked[span.kind] += 1
-        return self.mask(span.kind, text[span.start : span.end])
+    def on_values(
+        self, texts: Sequence[str], spots: Sequence[Spot], finds: Sequence[Find]
+    ) -> Iterable[str]:
+        kinds = [span[2] for _, span in finds]
+        values = [texts[index][span[0] : span[1]] for index, span in finds]
+        self.masked.update(kinds)
+        if SECRET in kinds:
+            return list(map(self.mask, kinds, values, strict=True))
+        return self.memory.issue_all(kinds, values, self.rules.detector, self.typed)
 
     def on_token(self, text: str, mention: Mention, spot: Spot) -> str | None:
         token = mention.token

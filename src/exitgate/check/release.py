@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from exitgate.check import links, words
-from exitgate.check.masker import Masker
+from exitgate.check.masker import Find, Masker
 from exitgate.check.scope import NOT_PERSONAL, PUBLIC_TEXT, SAID, SCHEMA, SOURCES, Scope
 from exitgate.content.editor import Edit, Edits, Opaque, Spot, apply
 from exitgate.detection import Span
@@ -79,6 +79,11 @@ class Release(Masker):
 
     def takes_whole(self, value: str) -> bool:
         return value not in self.memory.values  # it was masked on the way in
+
+    def on_values(
+        self, texts: Sequence[str], spots: Sequence[Spot], finds: Sequence[Find]
+    ) -> Iterable[str | None]:
+        return [self.on_value(texts[index], span, spots[index]) for index, span in finds]
 
     def on_value(self, text: str, span: Span, spot: Spot) -> str | None:
         value, kind, found = text[span.start : span.end], span.kind, self.found

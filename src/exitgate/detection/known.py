@@ -53,7 +53,8 @@ _WIDEST_GAP = 4
 _is_long_number = re.compile(
     r"(?:\+1 ?)?\(?(?!00)\d(?:[ ()./-]{0,3}+\d){9,}+(?<=\d\d)", re.A
 ).fullmatch
-_ZEROS = bytes.maketrans(b"123456789 ()./-", b"0" * 15)
+_GAPS = b" ()./-"
+_DIGITS, _ZEROS = bytes.maketrans(b"123456789", b"0" * 9), bytes.maketrans(_GAPS, b"0" * 6)
 
 
 def _lowered(text: str) -> str:
@@ -259,10 +260,12 @@ class KnownValues:
 def _numbers_in(text: str, fewest: int) -> Iterator[re.Match[str]]:
     """Numbers of so many digits. Finding a long enough stretch first is several times faster."""
     number = re.compile(rf"[0-9](?:[ ()./-]{{0,3}}+[0-9]){{{fewest - 1},}}+")
-    raw = text.encode("ascii", "replace")
-    if b"0" * fewest in raw.translate(_ZEROS, b" ()./-"):
-        for stretch in re.finditer(b"0" * fewest + b"0*", raw.translate(_ZEROS)):
-            yield from number.finditer(text, *stretch.span())
+    digits = text.encode("ascii", "replace").translate(_DIGITS)
+    if b"0" * fewest in digits.translate(None, _GAPS):
+        stretches = re.finditer(b"0" * fewest + b"0*", digits.translate(_ZEROS))
+        for start, end in map(re.Match.span, stretches):
+            if digits.count(b"0", start, end) >= fewest:  # most are dates
+                yield from number.finditer(text, start, end)
 
 
 def _is_bare(text: str, start: int, end: int) -> bool:

@@ -18,7 +18,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from exitgate.errors import ConfigError, MissingExtra, StoreUnavailable
-from exitgate.store.schema import REVISION
+from exitgate.store import migrations
+from exitgate.store.schema import REVISION, metadata, version
 
 LOCK_WAIT_SECONDS = 10
 _BEGIN = {
@@ -192,20 +193,19 @@ class Database:
             raise StoreUnavailable(_cause(error)) from None
 
     def _upgrade(self, connection: sa.Connection) -> None:
-        from alembic import command
-        from alembic.config import Config
-
         if self._kind == "sqlite":
             with _first_to_open(Path(self.engine.url.database or "")):
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "exitgate.store:migrations")
         with _MIGRATING:
             connection.exec_driver_sql(_BEGIN[self._kind])
-            if _revision(connection) > REVISION:
+            if (revision := _revision(connection)) > REVISION:
                 connection.invalidate()
                 raise ConfigError("A newer exitgate wrote this store. Upgrade exitgate to open it.")
-            command.upgrade(config, "head")
+            if not revision and self._kind == "sqlite":  # loading Alembic takes ten times as long
+                metadata.create_all(connection, checkfirst=False)
+                connection.execute(version.insert().values(version_num=REVISION))
+            elif revision != REVISION:
+                migrations.run(connection)
             connection.exec_driver_sql("COMMIT")
 
     def _after_fork(self) -> None:
@@ -242,9 +242,9 @@ def _first_to_open(path: Path) -> Iterator[None]:
 
 
 def _revision(connection: sa.Connection) -> str:
-    if not sa.inspect(connection).has_table("alembic_version"):
+    if not sa.inspect(connection).has_table(version.name):
         return ""
-    return str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or "")
+    return str(connection.scalar(version.select()) or "")
 
 
 def _cause(error: BaseException | None) -> str:

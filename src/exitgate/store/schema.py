@@ -11,6 +11,11 @@ REVISION = "0001"
 metadata = sa.MetaData()
 _Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")  # so that it is SQLite's rowid
 
+#: One row: the last migration that ran, where Alembic keeps it.
+version = sa.Table(
+    "alembic_version", metadata, sa.Column("version_num", sa.String(32), primary_key=True)
+)
+
 #: One row: the store's own keys, under the master key.
 keyring = sa.Table(
     "keyring",

@@ -5,7 +5,7 @@ there first. Tokens and notes are written once and never change, which keeps tha
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from exitgate.detection import Detector, KnownValues
@@ -49,15 +49,24 @@ class Memory:
 
     def issue(self, kind: str, value: str, detector: Detector, typed: Typed = False) -> str:
         """The value's token."""
-        if token := self._tokens[kind, typed].get(value):
-            return token
-        identity = value if kind in _OPAQUE else detector.identity(kind, value)
-        first = self._firsts[kind, typed].get(identity)
-        token = self._next_spelling(first) if first else self._next_number(kind)
-        identity = "" if identity == value else identity
-        self._add(kind, token, value, identity, typed)
-        self._draft.append((token, value, identity, typed))
-        return token
+        return self.token(kind, value, typed) or self.issue_all([kind], [value], detector, typed)[0]
+
+    def issue_all(
+        self, kinds: Sequence[str], values: Sequence[str], detector: Detector, typed: Typed
+    ) -> list[str]:
+        issued, last = [], ""
+        for kind, value in zip(kinds, values, strict=True):
+            if kind != last:
+                last, tokens, firsts = kind, self._tokens[kind, typed], self._firsts[kind, typed]
+            if not (token := tokens.get(value)):
+                identity = value if kind in _OPAQUE else detector.identity(kind, value)
+                first = firsts.get(identity)
+                token = self._next_spelling(first) if first else self._next_number(kind)
+                identity = "" if identity == value else identity
+                self._add(kind, token, value, identity, typed)
+                self._draft.append((token, value, identity, typed))
+            issued.append(token)
+        return issued
 
     def adopt(self, issued: Issued) -> None:
         """Take over another run's token under its own number, for a conversation that branches."""

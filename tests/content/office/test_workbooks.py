@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from exitgate.content.editor import Edit
-from exitgate.content.office import blocks, sheet
+from exitgate.content.office import blocks, grid, sheet
 from tests.content.editors import Masking, Restoring
 from tests.content.office.packages import (
     EMAIL,
@@ -287,6 +287,37 @@ def test_each_cell_of_a_long_table_keeps_its_place(inline, gaps, request):
     request.getfixturevalue("small_blocks")
     masked = rewrite(before, editor)
     assert values(masked) == values(whole) and "@" not in str(values(masked))
+    assert values(rewrite(masked, editor.restoring())) == values(before)
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_rows_read_by_their_own_pattern_give_the_same_cells(inline, request, monkeypatch):
+    def fill(book, page):
+        bold, draw = book.add_format({"bold": True}), random.Random(3)
+        page.write_row(0, 0, ["Order", "Mobile", "Note"])
+        for n in range(1, 700):
+            if n == 401:
+                page.write_row(n, 0, ["Mobile", "Order", "Note"], bold)
+            elif n == 400:
+                page.write_blank(n, 0, None, bold)
+            else:
+                page.write_row(
+                    n, 0, [3_000_000_000 + n, 2_025_550_000 + n][:: 1 if n < 400 else -1]
+                )
+                note = draw.choice([None, f"<R&D> {EMAIL}", f" {PHONE} ", "none"])
+                page.write(n, 2, note, bold if note is None else None)
+
+    before, editor = written(fill, constant_memory=inline), Masking()
+    whole = rewrite(before, editor)
+    request.getfixturevalue("small_blocks")
+    taken, read, editor.seen = [], grid.Grid.read, []
+    monkeypatch.setattr(grid.Grid, "read", lambda *a: taken.append(read(*a)) or taken[-1])
+    masked = rewrite(before, editor)
+    assert sum(map(bool, taken)) > len(taken) / 2
+    assert values(masked) == values(whole)
+    assert "202555" not in words(masked) and EMAIL not in words(masked)
+    under_mobile = {text for text, spot in editor.seen if spot.cue == "Mobile"}
+    assert under_mobile >= {str(2_025_550_000 + n) for n in (*range(1, 400), *range(402, 700))}
     assert values(rewrite(masked, editor.restoring())) == values(before)
 
 

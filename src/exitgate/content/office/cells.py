@@ -55,6 +55,8 @@ class Block(NamedTuple):
     formulas: dict[int, str]
 
 
+#: A column and a kind of cell in it, with those cells' indexes and their values.
+Column = tuple[str, str, Sequence[int], Sequence[str]]
 #: The edits of a cell's text, the new text, and the cell's new `t`, which is empty if it stays.
 Change = tuple[Sequence[Edit], str, str]
 #: Cells of one kind that were edited: their indexes, the text of each, and its edits.
@@ -90,24 +92,33 @@ class Cells:
         if self._where.previewed:
             self._preview(block)
             return {}, {}
-        rows, values, strings = block.rows, block.values, self._book.strings
-        far_down = self._read >= IN_READING_ORDER
-        steady = far_down and self._layout.goes_on(int(rows[0]), int(rows[-1]), len(set(rows)))
-        self._read += len(values)
-        changes: dict[int, Change] = {}
-        shared: list[int] = []
-        for kind, found in self._under_headers(block) if steady else self._laid_out(block):
-            if kind.type == "s":
-                if block.formulas:
-                    found = list(found)
-                    shared += [index for index, _, _ in found]
-                strings.change(values, found)
-            else:
-                changes.update((at, _change(kind, text, edits)) for at, text, edits in found)
+        steady = self.goes_on(block.rows)
+        self._read += len(block.values)
+        found = self._under_headers(_by_column(block)) if steady else self._laid_out(block)
         if not block.formulas:
-            return changes, {}
-        formulas = self._formulas(block)
-        return changes, formulas | _frozen(block, {*shared, *changes, *formulas}, changes, formulas)
+            return self._changes(found, block.values), {}
+        listed = [(kind, list(cells)) for kind, cells in found]
+        changes, formulas = self._changes(listed, block.values), self._formulas(block)
+        edited = {index for _, cells in listed for index, _, _ in cells}.union(formulas)
+        return changes, formulas | _frozen(block, edited, changes, formulas)
+
+    def goes_on(self, rows: Sequence[str]) -> bool:
+        """Whether these rows, far down, only continue a table. If so, edit them next."""
+        far_down = self._read >= IN_READING_ORDER
+        return far_down and self._layout.goes_on(int(rows[0]), int(rows[-1]), len(set(rows)))
+
+    def edit_columns(self, columns: Iterable[Column], values: Sequence[str]) -> dict[int, Change]:
+        """The new values of rows that go on, by their index in `values`."""
+        return self._changes(self._under_headers(columns), values)
+
+    def _changes(self, found: _Found, values: Sequence[str]) -> dict[int, Change]:
+        changes: dict[int, Change] = {}
+        for kind, cells in found:
+            if kind.type == "s":
+                self._book.strings.change(values, cells)
+            else:
+                changes |= {at: _change(kind, text, edits) for at, text, edits in cells}
+        return changes
 
     def _read_kind(self, kind: str) -> _Kind:
         attributes = dict(_ATTRIBUTE.findall(kind))
@@ -133,12 +144,12 @@ class Cells:
         ]
         self._edit([text for row in rows.values() for text in row], spots)
 
-    def _under_headers(self, block: Block) -> _Found:
+    def _under_headers(self, columns: Iterable[Column]) -> _Found:
         """Rows that continue a table, column by column. A value that repeats is shown once."""
         texts: list[str] = []
         spots: list[Spot] = []
         runs = []
-        for column, name, indexes, values in _by_column(block):
+        for column, name, indexes, values in columns:
             kind, distinct = self._kind(name), dict.fromkeys(values)
             runs.append((kind, indexes, values, distinct, len(texts)))
             texts += map(kind.show, distinct)
@@ -191,8 +202,7 @@ class Cells:
         return {at: applied(block.formulas[at], found) for at, found in edits.items() if found}
 
 
-def _by_column(block: Block) -> Iterator[tuple[str, str, Sequence[int], Sequence[str]]]:
-    """For each column and kind of cell in it: the cells' indexes, and their values."""
+def _by_column(block: Block) -> Iterator[Column]:
     columns, rows, kinds, values, _ = block
     width = len(list(takewhile(rows[0].__eq__, rows)))
     if columns[width:] == columns[:-width] and kinds[width:] == kinds[:-width]:  # a full grid

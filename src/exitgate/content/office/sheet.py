@@ -1,7 +1,8 @@
 """A worksheet's XML. Blocks of plain rows are split by one pattern; all others are parsed.
 
 The pattern reads nothing that a parser would read otherwise: a block takes that way only if all
-that stands between its values is known tags with numeric attributes.
+that stands between its values is known tags with numeric attributes. Once those tags repeat from
+row to row, `grid` reads them faster still.
 """
 
 import re
@@ -14,6 +15,7 @@ from xml.sax.saxutils import escape
 from exitgate.content.office.blocks import Element, local
 from exitgate.content.office.cells import WAS_NUMBER, Block, Cells, Change, column_number
 from exitgate.content.office.dialects import to_units
+from exitgate.content.office.grid import NUMERIC, Grid, blank_cell
 from exitgate.content.office.repairs import SPACE
 from exitgate.content.office.strings import PRESERVE, are_bare, edit_runs, escaped, runs, unescaped
 from exitgate.content.office.walk import Walk
@@ -32,7 +34,6 @@ class _Grammar(NamedTuple):
 @lru_cache(8)
 def _grammar(prefix: str) -> _Grammar:
     p, space = re.escape(prefix), f"(?:{PRESERVE})?"
-    numeric = r'(?: [\w:]++="(?:[\d.:]{0,9}+|\d+\.\d++|true|false|[A-Z]{1,3}\d++)")*+ ?'
     start = f"<{p}v{space}>|<{p}is><{p}t{space}>"
     return _Grammar(
         re.compile(
@@ -46,8 +47,7 @@ def _grammar(prefix: str) -> _Grammar:
             rf"({start}|)"
         ),
         re.compile(
-            rf"(?:</{p}(?:v|c|t|is|row)>|<{p}row{numeric}/?>|<{p}v ?/>|\s++"
-            rf'|<{p}c{numeric}(?:t="\w{{1,9}}" ?)?/>)*+'
+            rf"(?:</{p}(?:v|c|t|is|row)>|<{p}row{NUMERIC}/?>|<{p}v ?/>|\s++|{blank_cell(prefix)})*+"
         ),
     )
 
@@ -56,11 +56,33 @@ class Sheet:
     def __init__(self, cells: Cells, walk: Walk) -> None:
         self._cells, self._walk = cells, walk
         self._row = 0
+        self._grid = Grid()
 
     def edit_plain(self, text: str, inside: str) -> str | None:
         if inside.rpartition(":")[2] != "sheetData":
             return None
-        grammar = _grammar(inside.removesuffix("sheetData"))
+        prefix = inside.removesuffix("sheetData")
+        return self._edit_rows(text, prefix) or self._edit_cells(text, _grammar(prefix))
+
+    def _edit_rows(self, text: str, prefix: str) -> str | None:
+        if not (rows := self._grid.read(text, prefix)) or not self._cells.goes_on(rows.numbers):
+            return None
+        if "&" in text:
+            rows.values = [unescaped(v) if v and "&" in v else v for v in rows.values]
+        self._row = int(rows.numbers[-1])
+        changes = self._cells.edit_columns(rows.columns(), rows.values)
+        bare, done = are_bare(map(itemgetter(1), changes.values())), 0
+        parts: list[str] = []
+        for index in sorted(changes):
+            (start, end, kind), (_, new, type_) = rows.place(index), changes[index]
+            before = text[done:start]
+            if type_ or new != new.strip():
+                before = before.removesuffix(kind) + _retyped(prefix, kind, type_)
+            parts += before, new if bare else escaped(new)
+            done = end
+        return "".join([*parts, text[done:]]) if parts else text
+
+    def _edit_cells(self, text: str, grammar: _Grammar) -> str | None:
         parts = grammar.cell.split(text)
         kinds, values = parts[3::_STEP], parts[4::_STEP]
         distinct = set(kinds)
@@ -80,6 +102,10 @@ class Sheet:
             values = [unescaped(value) if "&" in value else value for value in values]
         self._row = int(parts[2::_STEP][-1])
         block = Block(parts[1::_STEP], parts[2::_STEP], kinds, values, formulas)
+        if all(head[5] and not head[2] for head in heads.values()):
+            self._grid.learn(block.columns, kinds, len(set(block.rows)))
+        else:
+            self._grid = Grid()
         changes, formulas = self._cells.edit(block)
         bare = are_bare(map(itemgetter(1), changes.values()))
         for index, (_, new, type_) in changes.items():
@@ -159,6 +185,13 @@ def _head(head: re.Match[str], type_: str | None, formula: str | None) -> str:
     return (
         cell + formula_start + (old if formula is None else escape(formula)) + formula_end + start
     )
+
+
+@lru_cache(64)
+def _retyped(prefix: str, tags: str, type_: str) -> str:
+    head = _grammar(prefix).head.fullmatch(tags)
+    assert head
+    return _head(head, type_, None)
 
 
 def _letters(number: int) -> str:

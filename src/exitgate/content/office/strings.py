@@ -120,33 +120,34 @@ class Strings:
     def _save_plain(self, block: str, inside: str) -> str | None:
         if (parts := _split(block, inside)) is None:
             return None
-        first = self._written
-        self._written += len(parts) // 3
+        first, spaces, raw = self._written, parts[1::3], parts[2::3]
+        self._written += len(raw)
         indexes = list(filter(self._edits.__contains__, range(first, self._written)))
+        if not indexes:
+            return block
         texts = [
             new if isinstance(new := self._edits[index], str) else apply(self._texts[index], new)
             for index in indexes
         ]
         bare = are_bare(texts)
         for index, text in zip(indexes, texts, strict=True):
-            at = 3 * (index - first) + 1
-            parts[at + 1] = text if bare else escaped(text)
-            if not bare and text != text.strip() and PRESERVE not in parts[at]:
-                parts[at] = f"{parts[at][:-1]}{PRESERVE}>"
-        return "".join(parts)
+            raw[index - first] = text if bare else escaped(text)
+            if not bare and text != text.strip():
+                spaces[index - first] = PRESERVE
+        p = inside.removesuffix("sst")
+        start, end = f"<{p}si><{p}t", f"</{p}t></{p}si>"
+        return "".join([f"{start}{s}>{text}{end}" for s, text in zip(spaces, raw, strict=True)])
 
 
 @lru_cache(8)
-def _grammar(prefix: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _item(prefix: str) -> re.Pattern[str]:
     p = re.escape(prefix)
-    item = rf"(<{p}si>\s*+<{p}t(?:{PRESERVE})?>)([^<]*+)"
-    return re.compile(item), re.compile(rf"\s*+(?:</{p}t>\s*+</{p}si>\s*+)?")
+    return re.compile(rf"<{p}si>\s*+<{p}t({PRESERVE}|)>([^<]*+)</{p}t>\s*+</{p}si>")
 
 
 def _split(block: str, inside: str) -> list[str] | None:
-    """By threes: what stands between, start tags, text. None unless every string is plain."""
+    """By threes: what stands between, `xml:space`, text. None unless every string is plain."""
     if inside.rpartition(":")[2] != "sst":
         return None
-    item, between = _grammar(inside.removesuffix("sst"))
-    parts = item.split(block)
-    return parts if all(map(between.fullmatch, set(parts[::3]))) else None
+    parts = _item(inside.removesuffix("sst")).split(block)
+    return None if "".join(parts[::3]).strip() else parts
