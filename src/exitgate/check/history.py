@@ -7,6 +7,7 @@ the edits that lead back to the model's own bytes. A secret learnt since then th
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from exitgate.content.editor import Edit, Spot, apply
 from exitgate.content.json_bytes import dumps
 from exitgate.content.wire.walk import Piece, too_deep
 from exitgate.labels import Sensitivity, highest
+from exitgate.policy.model import Policy
 from exitgate.tokens import LITERAL, SECRET, kind_of
 from exitgate.vault.memory import Memory
 
@@ -74,9 +76,9 @@ class History:
         self._count(release, frozen, values)
         return values
 
-    def freeze(self, scope: Scope) -> None:
+    def freeze(self, scope: Scope, policy: Policy) -> None:
         """Once the send is allowed."""
-        now = _known_secrets(scope)
+        now = _known_secrets(scope, policy)
         records = ((name, [now, *record[1:]]) for name, record in self._new.items())
         scope.state.memory.note_all(FROZEN, records)
 
@@ -142,7 +144,9 @@ class History:
     def _thawed(
         self, release: Release, frozen: dict[int, tuple[str, Record]], values: list[Any]
     ) -> list[int]:
-        now, detector = _known_secrets(release.scope), release.rules.detector
+        if not frozen:
+            return []
+        now, detector = _known_secrets(release.scope, release.rules.policy), release.rules.detector
         swept: set[str] = release.memory.indexes.setdefault(FROZEN, {}).setdefault(now, set())
         doubtful = [
             n
@@ -177,7 +181,8 @@ class History:
         release.on_batch(texts, [spots[pieces[n].at.place] for n in frozen], {})
         fields = release.found.fields
         for place, found in by_place.items():
-            release.found.masked.update(kinds := list(map(kind_of, found)))
+            for kind, count in (kinds := Counter(map(kind_of, found))).items():
+                release.found.masked[kind] += count
             if not {SECRET, LITERAL}.issuperset(kinds):
                 fields[place] = highest(fields[place], Sensitivity.PII_TOKENIZED)
 
@@ -206,9 +211,11 @@ def _read_one(release: Release, origin: Origin, pieces: Sequence[Piece]) -> list
     )[1]
 
 
-def freeze_reply(scope: Scope, provider: str, said: Iterable[tuple[Piece, Change]]) -> None:
+def freeze_reply(
+    scope: Scope, policy: Policy, provider: str, said: Iterable[tuple[Piece, Change]]
+) -> None:
     """Note the way back from what the client was shown to what the model wrote."""
-    memory, now = scope.state.memory, _known_secrets(scope)
+    memory, now = scope.state.memory, _known_secrets(scope, policy)
     for piece, (value, edits, _) in said:
         shown = piece._replace(value=value)
         named = mentioned(piece.value)
@@ -271,7 +278,6 @@ def _reversed(text: str, edits: Sequence[Edit]) -> list[Edit]:
     return back
 
 
-def _known_secrets(scope: Scope) -> str:
-    services = scope.services
+def _known_secrets(scope: Scope, policy: Policy) -> str:
     in_run = scope.state.memory.counters.get(SECRET, 0)
-    return f"{services.rules().policy.version[:8]} {len(services._secrets)} {in_run}"
+    return f"{policy.version[:8]} {len(scope.services._secrets)} {in_run}"

@@ -2,17 +2,17 @@
 
 import io
 import re
-import tempfile
 import zlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import cached_property, partial
 from itertools import compress, count, groupby
 from operator import attrgetter
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
 from exitgate import tokens
+from exitgate.check.passed import Passed
 from exitgate.check.scope import NOT_PERSONAL, SCHEMA, SECRET_HINTS, Scope
 from exitgate.content.editor import Edit, Editor, Edits, Opaque, Spot, apply, rewrite_text
 from exitgate.content.embedded import Decoding
@@ -37,7 +37,6 @@ _TAG, _CUE = attrgetter("tag"), attrgetter("cue")
 _GUESSED = ("PERSON", "ADDRESS")
 _EXEMPT = (Sensitivity.PUBLIC, Sensitivity.INTERNAL)
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S|[^A-Za-z0-9\s]")
-_IN_MEMORY = 4 << 20
 _edit = partial(tuple.__new__, Edit)  # twice as quick as Edit()
 
 
@@ -66,10 +65,10 @@ class Masker:
         self.memory = scope.state.memory
         self.typed: Typed = False  # whether this text is the user's own
         self.tenant_fields: frozenset[str] = frozenset()
-        self.withheld_parts: Counter[str] = Counter()
+        self.withheld_parts: defaultdict[str, int] = defaultdict(int)
         self.personal_keys: set[str] = set()
         self._values_at_first_look: int | None = None
-        self._passed: IO[bytes] | None = None
+        self._passed = Passed()
 
     @cached_property
     def editor(self) -> Editor:
@@ -158,15 +157,12 @@ class Masker:
         return text in self.rules.catalog or text in self.memory.notes(SCHEMA)
 
     def missed_something(self) -> bool:
-        if self._passed is None:
-            return False
-        with self._passed as passed:
-            if self._values_at_first_look == len(self.memory.values):
+        try:
+            if self._values_at_first_look in (None, len(self.memory.values)):
                 return False
-            passed.seek(0)
-            known = self.memory.known(self.rules.detector)
-            blocks = iter(lambda: passed.read(1 << 20) + passed.readline(), b"")
-            return any(known.find(block.decode(errors="surrogatepass")) for block in blocks)
+            return any(map(self.memory.known(self.rules.detector).find, self._passed))
+        finally:
+            self._passed.close()
 
     def _replace(
         self,
@@ -249,10 +245,7 @@ class Masker:
                 passed[index] = ""
             else:
                 passed[index] = apply(texts[index], [_edit((i[0], i[1], "\0")) for i in items])
-        if self._passed is None:
-            self._passed = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        block = "\0".join(dict.fromkeys(passed)) + "\0\n"
-        self._passed.write(block.encode(errors="surrogatepass"))
+        self._passed.add("\0".join(dict.fromkeys(passed)))
 
     def _check_tenant(self, texts: Sequence[str], spots: Sequence[Spot]) -> None:
         if not self.tenant_fields:

@@ -1,9 +1,10 @@
 """The way out: look again, mask or restore for one receiver, and gather the facts."""
 
 import re
-from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from exitgate.check import links, words
@@ -21,6 +22,7 @@ from exitgate.tokens import LITERAL, SECRET, Mention
 #: Nothing is delivered to these, so as a destination one could only be on its way out.
 _NO_ADDRESS = frozenset({SECRET, "CARD", "NATIONAL_ID", "DATE_OF_BIRTH"})
 _WORD = re.compile(r"\w+")
+_counts: Callable[[], dict[str, int]] = partial(defaultdict, int)
 
 
 class Receiver(NamedTuple):
@@ -33,13 +35,13 @@ class Receiver(NamedTuple):
     delivered: Sequence[str] = ()  # the whole addresses in a destination argument
 
 
-@dataclass
+@dataclass(slots=True)
 class Findings:
     """What one send holds. A field ending in `_at` is the first place where that was seen."""
 
-    masked: Counter[str] = field(default_factory=Counter)  # left as a token, by kind
-    caught: Counter[str] = field(default_factory=Counter)  # of those, masked only at this exit
-    restored: Counter[str] = field(default_factory=Counter)  # left as an original
+    masked: dict[str, int] = field(default_factory=_counts)  # left as a token, by kind
+    caught: dict[str, int] = field(default_factory=_counts)  # of those, masked only at this exit
+    restored: dict[str, int] = field(default_factory=_counts)  # left as an original
     invented: int = 0
     tokens_out: set[str] = field(default_factory=set)  # the tokens that left as they are
     fields: dict[str, Sensitivity] = field(default_factory=dict)

@@ -5,7 +5,6 @@ change, insert or remove an entry unseen. The outcome is learnt after the entry 
 has a seal of its own, tied to the link.
 """
 
-import hmac
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ import orjson
 import sqlalchemy as sa
 
 from exitgate.store.database import Database, Query, Transaction, having, updating
+from exitgate.store.digests import Digests
 from exitgate.store.schema import ledger
 
 Entry = dict[str, Any]
@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
 class Ledger:
     def __init__(self, database: Database, key: bytes) -> None:
         self.database = database
-        self._key = key
+        self._digests = Digests(key)
 
     def append(self, tx: Transaction, entry: Mapping[str, Any], outcome: str = "") -> Mark:
         head = tx.one(_HEAD) or Mark(0, "")
@@ -131,7 +131,7 @@ class Ledger:
             last, count = rows[-1].seq, _PAGE
 
     def _digest(self, *parts: object) -> str:
-        return hmac.digest(self._key, orjson.dumps(parts), "sha256").hex()
+        return self._digests.of(orjson.dumps(parts))
 
 
 def as_entry(row: Any) -> Entry:

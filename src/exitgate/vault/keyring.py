@@ -1,12 +1,12 @@
 """The store's own keys, and each run's, all sealed under the master key."""
 
-import hmac
 import os
 
 import sqlalchemy as sa
 
 from exitgate.errors import ConfigError
 from exitgate.store.database import Database, Query, Transaction, updating
+from exitgate.store.digests import Digests
 from exitgate.store.schema import keyring, ledger, runs
 from exitgate.vault.keys import MasterKey, master_cipher, new_secret
 
@@ -25,11 +25,9 @@ class Keyring:
         with database.read() as tx:
             row = tx.one(_GET)
         self._unlock(row.sealed if row else self._create())
-        self.ledger_key, self._lookup_key = self._keys[:32], self._keys[32:]
-
-    def digest(self, *parts: str | bytes) -> str:
-        """A name for something, which cannot be reversed without the master key."""
-        return keyed_digest(self._lookup_key, *parts)
+        self.ledger_key = self._keys[:32]
+        #: A name for something, which cannot be reversed without the master key.
+        self.digest = Digests(self._keys[32:]).name
 
     def wrap(self, tx: Transaction, keys: bytes, run: str) -> bytes:
         self._follow_rotation(tx)  # else a stale worker would seal under a key that is gone
@@ -97,11 +95,3 @@ class Keyring:
             sealed = master_cipher(secret).seal(os.urandom(64), "keyring")
             tx.run(_INSERT, id=1, sealed=sealed)
         return sealed
-
-
-def keyed_digest(key: bytes, *parts: str | bytes) -> str:
-    message = bytearray()
-    for part in parts:
-        data = part.encode("utf-8", "surrogatepass") if isinstance(part, str) else part
-        message += b"%d:%s" % (len(data), data)
-    return hmac.digest(key, message, "sha256")[:16].hex()

@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from exitgate.content.json_bytes import dumps, loads
 from exitgate.errors import EgressPolicyError
 from exitgate.store.database import Database, Query, Transaction, having, updating
+from exitgate.store.digests import Digests
 from exitgate.store.schema import items, journal, runs
-from exitgate.vault.keyring import Keyring, keyed_digest
+from exitgate.vault.keyring import Keyring
 from exitgate.vault.keys import Cipher
 from exitgate.vault.memory import Memory, Page
 
@@ -118,7 +119,7 @@ class RunState:
 
     def digest(self, *parts: str | bytes) -> str:
         """Keyed by this run alone, so that forgetting the run makes it meaningless."""
-        return keyed_digest(self._keys[32:], *parts)
+        return self._digests.name(*parts)
 
     def seal(self, value: Any, context: str) -> bytes:
         return self._cipher.seal(dumps(value), context)
@@ -151,6 +152,7 @@ class RunState:
 
     def _reset(self, keys: bytes, stamp: tuple[int, int]) -> None:
         self._keys, self._cipher, self._stamp = keys, Cipher(keys[:32]), stamp
+        self._digests = Digests(keys[32:])
         self.memory: Memory = Memory(series="" if self.user else "C")
 
     def _save(self, tx: Transaction) -> tuple[int, int]:

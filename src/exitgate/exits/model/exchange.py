@@ -194,7 +194,7 @@ class Exchange:
 
         def learn(checked: Mapping[int, Checked]) -> None:
             if checked[0].decision.verdict == "allowed" and call.endpoint.job != "embed":
-                self.history.freeze(scope)
+                self.history.freeze(scope, checked[0].policy)
                 self.conversation.advance()
                 if call.served and call.run_id:
                     scope.state.memory.note_all(FROM_CLIENT, ((t, 1) for t in self.history.carried))

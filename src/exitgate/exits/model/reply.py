@@ -166,7 +166,7 @@ class Ending:
         route = exchange.policy.routes.get(exchange.call.model_policy)
         if route and Sensitivity.PII not in route.allow_sensitivity:
             everything = (*self._streamed, *self._chunks, *self._signed, *self._said)
-            freeze_reply(scope, exchange.provider or "", everything)
+            freeze_reply(scope, exchange.policy, exchange.provider or "", everything)
         if exchange.wire is RESPONSES:  # the only history in which a result comes without its call
             scope.state.memory.note_all(CALLS, ((p.at.ref, p.at.tool) for p in self._calls))
 
