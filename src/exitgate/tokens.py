@@ -52,6 +52,10 @@ def kind_of(token: str) -> str:
     return token[1 : token.index("-")]
 
 
+def as_mention(token: str) -> Mention:
+    return _mention((0, len(token), kind_of(token), token))
+
+
 def may_hold_token(text: str) -> bool:
     """A quick test that is never wrong about "no"."""
     return "[" in text or _may_be_restyled(text)

@@ -195,6 +195,20 @@ def test_in_a_named_run_a_local_tool_gets_only_what_the_client_sent(post, vendor
     assert EMAIL in reply.text and PHONE not in reply.text and "token_not_from_client" in reply.text
 
 
+def test_a_token_that_another_worker_drew_first_is_not_taken_for_the_clients(
+    post, vendor, lee, other_worker, monkeypatch
+):
+    def read_meanwhile(checked):
+        observers.clear()
+        assert other_worker.gate.run(lee, "job").read(PHONE, "user") == "[PHONE-1]"
+
+    monkeypatch.setattr("exitgate.check.OBSERVERS", observers := [read_meanwhile])
+    vendor.says("", ("Edit", {"new": "[PHONE-2]"}), ("Edit", {"new": "[PHONE-1]"}))
+    reply = post(said(f"desk = {OTHER_PHONE}"), user=lee, run="job")
+    assert sent(vendor) == ["desk = [PHONE-2]"]
+    assert OTHER_PHONE in reply.text and PHONE not in reply.text
+
+
 def test_a_conversation_works_on_each_store(store, make_gate, shared, vendor, kim):
     gates = [make_gate((shared[2] / "exitgate.yaml").read_text()) for _ in range(2)]
     with Server(gates[0]) as one, Server(gates[1]) as two:

@@ -56,7 +56,8 @@ class History:
 
     def render(self, release: Release, origin: Callable[[Piece], Origin | None]) -> list[Any]:
         """Each piece as it may be sent."""
-        self._new = {}
+        # A try that lost a race drew numbers that may now stand for another worker's values.
+        self._new, self.carried = {}, set()
         frozen = {} if release.receiver.originals else self.frozen(release.memory)
         values = [piece.value for piece in self.pieces]
         for n, (_, record) in frozen.items():

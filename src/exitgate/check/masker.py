@@ -4,7 +4,7 @@ import io
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import cached_property, partial
 from itertools import compress, count, groupby
@@ -124,17 +124,20 @@ class Masker:
         # Fields with a kind come first, so that their values are known in the text beside them.
         if whole := dict(self._whole_fields(texts, spots)):
             self._replace(texts, spots, list(whole.items()), edits)
-        rest = [("" if i in whole else text) for i, text in enumerate(texts)] if whole else texts
+        rest = _without(texts, whole)
+        holds_tokens = tokens.may_hold_token("".join(rest))
+        lone = self._lone_tokens(rest) if holds_tokens else {}
+        rest = _without(rest, lone)
         found = self._find(rest, spots)
         self.personal_keys.update([texts[i] for i in found if spots[i].role == "key" and found[i]])
-        if holds_tokens := tokens.may_hold_token("".join(rest)):
-            for index, text in enumerate(rest):
-                if tokens.may_hold_token(text):
-                    found[index] = _merged(found.get(index, ()), tokens.mentions(text))
+        if holds_tokens and (not lone or tokens.may_hold_token("".join(rest))):
+            for index in compress(count(), map(tokens.may_hold_token, rest)):
+                found[index] = _merged(found.get(index, ()), tokens.mentions(rest[index]))
+        self._keep_for_second_look(rest, found)
+        found |= lone
         finds = [(index, item) for index in sorted(found) for item in found[index]]
         for _, alike in groupby(finds, _shape) if holds_tokens else [(Span, finds)]:
             self._replace(texts, spots, list(alike), edits)
-        self._keep_for_second_look(rest, found)
         self.on_batch(texts, spots, edits)
         if (handed_out := HANDED_OUT.get()) is not None:
             shown = (apply(texts[i], edits.get(i, ())) for i in {*found, *whole})
@@ -187,6 +190,11 @@ class Masker:
             if kind and value and spot.role != "key" and self.takes_whole(value):
                 start = text.index(value)
                 yield index, Span(start, start + len(value), kind)
+
+    def _lone_tokens(self, texts: Sequence[str]) -> dict[int, list[Mention]]:
+        """Pieces that are just one of the run's tokens, like the cells of a masked table."""
+        lone = compress(enumerate(texts), map(self.memory.values.__contains__, texts))
+        return {index: [tokens.as_mention(token)] for index, token in lone}
 
     def _find(self, texts: Sequence[str], spots: Sequence[Spot]) -> dict[int, list[Any]]:
         detector = self.rules.detector
@@ -267,6 +275,15 @@ class Masker:
                     "set the source's `tenant_field` in the policy."
                 )
                 raise EgressPolicyError("other_tenant", remedy, place=spot.cue)
+
+
+def _without(texts: Sequence[str], indexes: Collection[int]) -> Sequence[str]:
+    if not indexes:
+        return texts
+    rest = list(texts)
+    for index in indexes:
+        rest[index] = ""
+    return rest
 
 
 def _shape(find: tuple[int, object]) -> type:

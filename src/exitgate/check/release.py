@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from exitgate.check import links, words
@@ -22,6 +23,7 @@ from exitgate.tokens import LITERAL, SECRET, Mention
 #: Nothing is delivered to these, so as a destination one could only be on its way out.
 _NO_ADDRESS = frozenset({SECRET, "CARD", "NATIONAL_ID", "DATE_OF_BIRTH"})
 _WORD = re.compile(r"\w+")
+_PLACE_AND_TAG = attrgetter("place", "tag")
 _counts: Callable[[], dict[str, int]] = partial(defaultdict, int)
 
 
@@ -182,7 +184,7 @@ class Release(Masker):
             for spot in (s for s, known in zip(spots, declared, strict=True) if known):
                 self._rate(spot.place, Sensitivity.PUBLIC)
             spots = [s for s, known in zip(spots, declared, strict=True) if s.tag or not known]
-        for place, tag in dict.fromkeys([(spot.place, spot.tag) for spot in spots]):
+        for place, tag in dict.fromkeys(map(_PLACE_AND_TAG, spots)):
             level = tag.sens if tag else self.untagged
             if level is Sensitivity.PII and not self.receiver.originals:
                 level = Sensitivity.PII_TOKENIZED
