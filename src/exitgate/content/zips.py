@@ -46,22 +46,25 @@ class Member:
 
 
 class Packer:
-    """The new content of a member."""
+    """The new content of a member, which it gets when this is closed."""
 
-    def __init__(self, store: IO[bytes], info: zipfile.ZipInfo) -> None:
-        self._store = store
-        self._deflate = zlib.compressobj(level_for(info.file_size), wbits=-15)
+    def __init__(self, store: IO[bytes], member: Member) -> None:
+        self._store, self._member = store, member
+        self._deflate = zlib.compressobj(level_for(member.info.file_size), wbits=-15)
         self.start = store.seek(0, 2)
         self.crc = self.size = self.packed_size = 0
 
     def write(self, data: bytes) -> None:
         self.crc = zlib.crc32(data, self.crc)
         self.size += len(data)
+        self._store.seek(0, 2)  # the member's last content may be being read from it
         self.packed_size += self._store.write(self._deflate.compress(data))
 
     def close(self) -> None:
+        self._store.seek(0, 2)
         self.packed_size += self._store.write(self._deflate.flush())
         del self._deflate  # a quarter of a megabyte for each member
+        self._member.packed = self
 
 
 class Zip:
@@ -85,6 +88,12 @@ class Zip:
         self._store.close()
 
     def chunks(self, member: Member) -> Iterator[bytes]:
+        """Its content as it now stands."""
+        if new := member.packed:
+            return self._inflated(_copy(self._store, new.start, new.packed_size))
+        return self._first_chunks(member)
+
+    def _first_chunks(self, member: Member) -> Iterator[bytes]:
         info, crc, size = member.info, 0, 0
         packed = _copy(self._source, member.start, info.compress_size)
         for chunk in self._inflated(packed) if info.compress_type else packed:
@@ -103,8 +112,7 @@ class Zip:
 
     def packer(self, member: Member) -> Packer:
         """Write one member at a time, and close it."""
-        member.packed = Packer(self._store, member.info)
-        return member.packed
+        return Packer(self._store, member)
 
     def replace(self, member: Member, data: bytes) -> None:
         packer = self.packer(member)

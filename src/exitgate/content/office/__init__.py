@@ -2,6 +2,7 @@
 
 `rules` says what is text, and `walk` applies that to any XML part. Sheets and shared strings have
 a faster way in (`sheet`, `strings`). Every other part is an embedded file, or is withheld.
+`results` then hides what formulas and charts had made of the masked cells.
 """
 
 import re
@@ -10,7 +11,7 @@ from exitgate.content import files
 from exitgate.content.editor import Editor, Opaque, Spot
 from exitgate.content.fetching import MayFetch
 from exitgate.content.limits import Where
-from exitgate.content.office import blocks, fetches, workbook
+from exitgate.content.office import blocks, fetches, results, workbook
 from exitgate.content.office.blocks import Element
 from exitgate.content.office.cells import Cells
 from exitgate.content.office.layout import Layout
@@ -36,6 +37,7 @@ _FIRST = ("worksheet", "sst", "document", "sld", "document-content")
 _LAST = ("Properties", "document-settings", "intelligence")
 #: Themes, styles and fonts are checked, but left out of a preview.
 _LOOKS = ("theme", "styles", "fonts", "tblStyleLst")
+_FORMULA_OR_CHART = "boolean(.//@*[local-name()='formula'] | .//*[local-name()='object'])"
 
 
 def is_package(archive: Zip) -> bool:
@@ -47,6 +49,7 @@ def is_package(archive: Zip) -> bool:
 
 def rewrite_parts(archive: Zip, editor: Editor, where: Where) -> None:
     package = Package(archive, where)
+    editor = noticing = results.Noticing(editor)
     roots = _sort_out(package, editor, where)
     editor = MayFetch(editor, lambda: fetches.links_of(package, roots))
     package.rename(editor)
@@ -55,6 +58,8 @@ def rewrite_parts(archive: Zip, editor: Editor, where: Where) -> None:
     for member in sorted(roots, key=lambda member: _reading_order(member, roots[member])):
         if not member.dropped:
             parts.rewrite(member)
+    kept = {member: root for member, root in roots.items() if not member.dropped}
+    results.hide(package, kept, parts.with_formulas, noticing, where)
 
 
 def _sort_out(package: Package, editor: Editor, where: Where) -> dict[Member, str]:
@@ -115,6 +120,13 @@ def _forget_words(root: Element) -> bool:
     return True
 
 
+def _copies_from_cells(root: Element) -> bool:
+    if blocks.local(root.tag) == "worksheet":
+        return next(root.iter("{*}f"), None) is not None
+    sheets = root.find("{*}body/{*}spreadsheet")
+    return sheets is not None and bool(sheets.xpath(_FORMULA_OR_CHART))
+
+
 def _reading_order(member: Member, root: str) -> tuple[int, int]:
     rank = _FIRST.index(root) if root in _FIRST else len(_FIRST) + (root in _LAST)
     return rank, int(re.sub("[^0-9]", "", member.name)[:9] or 0) if root in _FIRST else 0
@@ -129,6 +141,8 @@ class _XmlParts:
         self._strings = workbook.shared_strings(package, roots)
         self._fields = workbook.pivot_fields(package, roots)
         self._titles = workbook.sheet_names(package, roots) if package.previewed else {}
+        #: The parts with formulas, or in OpenDocument with charts, which may copy from cells.
+        self.with_formulas: set[Member] = set()
 
     def rewrite(self, member: Member) -> None:
         package, editor, book = self._package, self._editor, self._book
@@ -152,7 +166,14 @@ class _XmlParts:
             edit, shortcut, size = sheet.edit_tree, sheet.edit_plain, blocks.RECORDS_BLOCK
 
         def mend_and_edit(root: Element) -> bool:
+            if _copies_from_cells(root):
+                self.with_formulas.add(member)
             mended = package.mend(member, root)
             return edit(root) or mended
 
-        package.part(member, size).rewrite(mend_and_edit, shortcut)
+        def edit_plain(block: str, inside: str) -> str | None:
+            if "f>" in block:  # the end tag of a formula
+                self.with_formulas.add(member)
+            return shortcut(block, inside) if shortcut else None
+
+        package.part(member, size).rewrite(mend_and_edit, edit_plain)

@@ -128,11 +128,26 @@ def after_pivot_items(edited: Iterable[Element]) -> None:
     for items in (e for e in holders if e is not None and local(e.tag) == "sharedItems"):
         if {"containsNumber", "containsDate"}.isdisjoint(items.keys()):
             continue
+        _round_date_groups(items)
         for key in [key for key in items.attrib if key not in ("count", "containsBlank")]:
             del items.attrib[key]
         if kinds := {local(item.tag) for item in items} & {"n", "d"}:
             items.set("containsMixedTypes", "1")
             items.set("containsNumber" if "n" in kinds else "containsDate", "1")
+
+
+def _round_date_groups(items: Element) -> None:
+    """Dates that are grouped by month or year start and end at the first and the last of them."""
+    for own in items.iterfind("../{*}fieldGroup/{*}rangePr[@startDate][@endDate]"):
+        start, end = own.get("startDate", ""), own.get("endDate", "")
+        for bounds in items.getroottree().getroot().iter("{*}rangePr"):  # "Years" repeats them
+            if bounds.get("startDate") == start:
+                days = {"<": f"{start[:4]}-01-01", ">": f"{end[:4]}-12-31"}
+                bounds.set("startDate", f"{days['<']}T00:00:00")
+                bounds.set("endDate", f"{days['>']}T00:00:00")
+                for label in bounds.iterfind("../{*}groupItems/{*}s"):
+                    if (sign := label.get("v", "")[:1]) in days:
+                        label.set("v", sign + days[sign])
 
 
 def _odf_text(element: Element, holder: Element, in_tail: bool, edited: Container[Element]) -> None:

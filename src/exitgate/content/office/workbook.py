@@ -16,7 +16,8 @@ _RANGE = re.compile(r"\$?([A-Z]{1,3})\$?(\d{1,7}):\$?([A-Z]{1,3})")
 
 
 def read_workbook(package: Package, roots: Mapping[Member, str], names: Names) -> Workbook:
-    book, codes = Workbook(names), dict(numbers.BUILT_IN)
+    book = Workbook(names)
+    book.formats, book.from_1904 = _format_codes(package, roots)
 
     def read(root: Element) -> None:
         sheets = [
@@ -26,19 +27,39 @@ def read_workbook(package: Package, roots: Mapping[Member, str], names: Names) -
             names.declare_sheets(sheets)
         defined = root.iterfind("{*}definedNames/{*}definedName")
         names.declare_identifiers(name.get("name", "") for name in defined)
-        for settings in root.iterfind("{*}workbookPr"):
-            book.from_1904 = settings.get("date1904") in ("1", "true")
-        for format_ in root.iterfind("{*}numFmts/{*}numFmt"):
-            codes[format_.get("numFmtId", "")] = format_.get("formatCode", "")
-        for style in root.iterfind("{*}cellXfs/{*}xf"):
-            book.formats.append(codes.get(style.get("numFmtId", ""), ""))
 
     for member, root in roots.items():
-        if root in ("workbook", "styleSheet"):
+        if root == "workbook":
             package.part(member).read(read)
     if strings := shared_strings(package, roots):
         book.strings.load(package.part(strings, blocks.RECORDS_BLOCK))
     return book
+
+
+def number_formats(package: Package, roots: Mapping[Member, str]) -> dict[str, numbers.Format]:
+    """By a cell's style."""
+    codes, from_1904 = _format_codes(package, roots)
+    formats = {code: numbers.read_format(code, from_1904=from_1904) for code in set(codes)}
+    return {str(style): formats[code] for style, code in enumerate(codes)}
+
+
+def _format_codes(package: Package, roots: Mapping[Member, str]) -> tuple[list[str], bool]:
+    """Each style's, and whether dates count from 1904."""
+    codes, used, from_1904 = dict(numbers.BUILT_IN), [], False
+
+    def read(root: Element) -> None:
+        nonlocal from_1904
+        for settings in root.iterfind("{*}workbookPr"):
+            from_1904 = settings.get("date1904") in ("1", "true")
+        for format_ in root.iterfind("{*}numFmts/{*}numFmt"):
+            codes[format_.get("numFmtId", "")] = format_.get("formatCode", "")
+        for style in root.iterfind("{*}cellXfs/{*}xf"):
+            used.append(codes.get(style.get("numFmtId", ""), ""))
+
+    for member, root in roots.items():
+        if root in ("workbook", "styleSheet"):
+            package.part(member).read(read)
+    return used, from_1904
 
 
 def sheet_names(package: Package, roots: Mapping[Member, str]) -> dict[Member | None, str]:
