@@ -65,6 +65,23 @@ def test_a_held_tool_may_take_the_context_while_streaming(gate_for, model):
     assert sent == [("desk", f"Hello {NAME}")]
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_standing_no_leaves_nothing_to_approve(gate_for, model, nested):
+    gate, sent = gate_for("always"), []
+    model.script = [[("send", {"to": "a@example.com", "body": body})] for body in "12"]
+    agent = OpenAIAgents(model.url, support_tools(sent)).agent
+    if nested:  # one script serves both agents, and the inner one starts at its second turn
+        model.script[0] = [("ask", {"input": "Go"})]
+        history = [{"role": "assistant", "content": "Hi"}, {"role": "user", "content": "Go"}]
+        ask = agent.as_tool("ask", "Ask support.", input_builder=lambda _: history)
+        agent = agent.clone(name="triage", tools=[ask], tool_use_behavior="stop_on_first_tool")
+    with gate.run(kim):
+        state = (result := asyncio.run(Runner.run(agent, "Write."))).to_state()
+        state.reject(*result.interruptions, always_reject=True, rejection_message="Not today")
+        assert asyncio.run(Runner.run(agent, state)).final_output == "Not today"
+    assert sent == [] and gate.operations("held") == [] and gate.operations("rejected")
+
+
 def test_a_tools_own_need_for_approval_stands(gate_for, model):
     sent, model.script = [], [FIND, SEND]
     driver = OpenAIAgents(model.url, support_tools(sent))

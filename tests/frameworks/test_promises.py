@@ -93,11 +93,17 @@ def test_a_held_call_pauses_shows_its_final_arguments_and_is_sent_once(desk, mod
     assert_no_originals(agent.kept())
 
 
-def test_a_no_sends_nothing(desk):
+@pytest.mark.parametrize("user", [kim, lee], ids=["approver", "requester"])
+def test_a_no_sends_nothing_now_or_later(desk, user):
     gate, agent, sent = desk("always")
-    with gate.run(kim):
+    with gate.run(user) as run:
         agent.ask("Write to our gold customer.")
+        (id,) = agent.held
         assert "Sent" not in agent.resume(False)
+        with pytest.raises(EgressPolicyError, match="already_decided"):
+            gate.approve(id, by=kim)
+        with pytest.raises(EgressPolicyError, match="approval_rejected"):
+            run.resume(id)
     assert sent == [] and agent.held == []
 
 

@@ -1,6 +1,7 @@
 import asyncio
 
-from pydantic_ai import Agent, FunctionToolset, ModelRetry, RunContext
+from pydantic_ai import Agent, DeferredToolResults, FunctionToolset, ModelRetry, RunContext
+from pydantic_ai.capabilities import HandleDeferredToolCalls
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIResponsesModel
@@ -9,7 +10,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from exitgate.integrations.pydantic_ai import Exitgate
 from tests.frameworks.drivers import PydanticAI
-from tests.frameworks.test_promises import FIND, allowed, assert_no_originals
+from tests.frameworks.test_promises import FIND, SEND, allowed, assert_no_originals, support_tools
 from tests.support import EMAIL, kim
 
 
@@ -41,3 +42,17 @@ def test_a_toolset_given_for_one_run_is_checked_once_and_its_retry_masked(gate_f
     assert "Ask [EMAIL-1] about find" in told
     assert allowed(gate) == ["chat", "find", "chat"]
     assert_no_originals(driver.kept())
+
+
+def test_a_no_from_a_handler_inside_the_run_leaves_nothing_to_approve(gate_for, model):
+    gate, sent, model.script = gate_for("always"), [], [FIND, SEND]
+
+    def deny(context, requests):
+        return DeferredToolResults(approvals={c.tool_call_id: False for c in requests.approvals})
+
+    agent = PydanticAI(model.url, support_tools(sent)).plain(
+        Exitgate(), HandleDeferredToolCalls(deny)
+    )
+    with gate.run(kim):
+        asyncio.run(agent.run("Write."))
+    assert sent == [] and len(gate.operations("rejected")) == 1

@@ -19,6 +19,7 @@ from exitgate.exits.tool import ToolCall
 from exitgate.policy.tools import Tool
 from exitgate.run import Run, current_run
 from exitgate.run.guarded import Guarded
+from exitgate.users import Operator
 
 
 def masked[T](value: T) -> T:
@@ -110,14 +111,23 @@ class Call(Run):
         return False
 
     def decide(self, id: str, approved: bool) -> None:
-        """The framework's yes or no is the run's user's, and counts only if they may approve."""
-        decide_own(self.scope, id, approved=approved)
+        """The framework's answer is the run's user's. A yes counts only if they may approve."""
+        if approved:
+            decide_own(self.scope, id, approved=True)
+        else:
+            withdraw(self, id)
 
     def _may_wait(self, tool: Tool) -> bool:
         """Other tools only read, and a replay should read again."""
         policy = self.scope.services.policy_file.current()
         tool, rule = tool.under(policy), policy.rule(tool.name, tool.connector)
         return bool(tool.sink or tool.destructive or (rule and rule.approval == "always"))
+
+
+def withdraw(run: Run, id: str) -> None:
+    """Reject a held call of this run. Its user needs no permission to call off their own."""
+    own = Operator(run.user.name, run.user.tenant)
+    decide_own(run.scope._replace(user=own), id, approved=False)
 
 
 def operation_of(run: Run, key: tuple[str, ...], send: int = 0) -> tuple[str, str]:

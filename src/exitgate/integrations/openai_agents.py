@@ -19,7 +19,7 @@ from agents import (
 )
 
 from exitgate.errors import ConfigError, EgressPolicyError
-from exitgate.integrations._calls import declaration, masked, operation_of
+from exitgate.integrations._calls import declaration, masked, operation_of, withdraw
 from exitgate.integrations._models import cannot_guard, checked_client, is_checked
 from exitgate.integrations._openai_tools import call_key, check_calls
 from exitgate.run import current_run
@@ -69,6 +69,7 @@ class Runner(agents.Runner):
             _guard(input._current_agent or agent, cls.model_policy, set())
             for pending in getattr(input._last_processed_response, "functions", ()):
                 _guard_tool(pending.function_tool, cls.model_policy, set())
+            _withdraw_rejected(input)
         return (agent, _masked_input(input)), options | {"run_config": config}
 
 
@@ -85,6 +86,17 @@ def tools_of(agent: Agent[Any]) -> dict[str, bool]:
     return {
         t.name: guarded or bool(declaration(getattr(t, "__wrapped__", None))) for t in agent.tools
     }
+
+
+def _withdraw_rejected(state: RunState[Any]) -> None:
+    """The SDK answers for a rejected call itself, so the tool never hears of the no."""
+    for item in state.get_interruptions():
+        owner, own = state._find_nested_approval_state(item) or (state, item)
+        if not (owner._context and own.name and own.call_id):
+            continue
+        status = owner._context.get_approval_status(own.name, own.call_id, existing_pending=own)
+        if status is False and (id := approval_id(item)):
+            withdraw(current_run(), id)
 
 
 def _masked_input(input: Any) -> Any:

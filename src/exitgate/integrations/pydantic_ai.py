@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from pydantic_ai import Agent, RunContext, UserPromptNode, exceptions
+from pydantic_ai import Agent, CallToolsNode, RunContext, ToolDenied, UserPromptNode, exceptions
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.fallback import FallbackModel
@@ -16,8 +16,11 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from exitgate.errors import ApprovalRequired, EgressPolicyError, ExitgateError, NotSent
 from exitgate.exits.tool import Answered
-from exitgate.integrations._calls import Call, declaration, masked
+from exitgate.integrations._calls import Call, declaration, masked, withdraw
 from exitgate.integrations._models import cannot_guard, checked_client
+from exitgate.run import current_run
+
+_HELD = "held_call"
 
 
 @dataclasses.dataclass
@@ -31,10 +34,22 @@ class Exitgate(AbstractCapability[Any]):
         return CapabilityOrdering(position="innermost")
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        if isinstance(node, CallToolsNode):
+            answers = (node.tool_call_results or {}).items()
+            await _withdraw([id for id, answer in answers if isinstance(answer, ToolDenied)])
         if not isinstance(node, UserPromptNode):
             return node
         prompt = await asyncio.to_thread(masked, node.user_prompt)
         return dataclasses.replace(node, user_prompt=prompt)
+
+    async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
+        """A handler that answers inside the run leaves its no only in the messages."""
+        if isinstance(node, CallToolsNode):
+            parts: Any = (getattr(result, "request", None) or ctx.messages[-1]).parts
+            await _withdraw(
+                [p.tool_call_id for p in parts if getattr(p, "outcome", "") == "denied"]
+            )
+        return result
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -119,7 +134,27 @@ class _CheckedToolset(WrapperToolset[Any]):
                     return await run(**tool_args)
             return await call.ainvoke(**tool_args)
         except ExitgateError as error:
+            if isinstance(error, ApprovalRequired):
+                await asyncio.to_thread(_remember, str(ctx.tool_call_id), error.approval_id)
             raise call.translated(error) from None
+
+
+def _remember(call_id: str, approval_id: str) -> None:
+    """A denied call never reaches the toolset, and is known only by the model's id for it."""
+    state, key = current_run().scope.state, _held_key(call_id)
+    state.transact(lambda: None, lambda tx, _: state.put(tx, _HELD, key, approval_id))
+
+
+async def _withdraw(call_ids: list[str]) -> None:
+    for call_id in call_ids:
+        run = current_run()
+        if id := await asyncio.to_thread(run.scope.state.get, _HELD, _held_key(call_id)):
+            await asyncio.to_thread(withdraw, run, id)
+
+
+def _held_key(call_id: str) -> str:
+    scope = current_run().scope
+    return scope.services.vault.keyring.digest(_HELD, scope.state.key, call_id)
 
 
 def _function_of(tool: Any) -> Callable[..., Any] | None:
