@@ -120,6 +120,12 @@ def test_a_number_beside_a_mapping_keeps_its_format(make_gate, logged):
     assert written.getvalue() == "{'phone': '[PHONE]'} 1.50 [CARD]\n1.50\n"
 
 
+def test_a_named_number_that_is_masked_is_logged_as_its_kind(make_gate, logged):
+    _, log, written = logged(make_gate(POLICY))
+    log.info("%(phone)d, %(phone)012.0f: %(n)03d %%(phone)d", {"phone": 2025550143, "n": 7})
+    assert written.getvalue() == "[PHONE], [PHONE]: 007 %(phone)d\n"
+
+
 def test_a_formatter_that_takes_the_arguments_apart_still_works(make_gate, logged):
     from uvicorn.logging import AccessFormatter
 

@@ -27,6 +27,7 @@ __all__ = ["Telemetry"]
 _PLAIN = (str, int, float, bool, type(None))
 _MAX_DEPTH = 20
 _PLACEHOLDER = re.compile("%[sd]")
+_NAMED_NUMBER = re.compile(r"%%|%\(([^()]*)\)[-#+ \d.]*[hlL]?[diouxXeEfFgGc]")
 #: What `logging` itself puts on a record. The rest came from `extra`.
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
 _STAMP = "_exitgate_run"
@@ -111,6 +112,8 @@ class Telemetry:
             record.msg, args = masked_fields(record.msg), record.args
             apart = isinstance(args, tuple)  # a number beside them must stay one, for its `%d`
             record.args = tuple(map(masked_fields, args or ())) if apart else masked_fields(args)
+            if isinstance(record.args, Mapping) and isinstance(record.msg, str):
+                record.msg = _with_text_for_numbers(record.msg, record.args)
         structured = isinstance(record.msg, dict) and not record.args
         message = record.msg if structured else record.getMessage()
         trace = record.exc_text
@@ -168,6 +171,16 @@ def _stamp_log_records() -> None:
         return record
 
     logging.setLogRecordFactory(stamped)
+
+
+def _with_text_for_numbers(template: str, arguments: Mapping[str, Any]) -> str:
+    """A masked number is text, which `%(phone)d` cannot print."""
+
+    def placeholder(found: re.Match[str]) -> str:
+        is_text = found[1] is not None and isinstance(arguments.get(found[1]), str)
+        return f"%({found[1]})s" if is_text else found[0]
+
+    return _NAMED_NUMBER.sub(placeholder, template)
 
 
 def _arguments_in(message: Any, record: logging.LogRecord) -> tuple[Any, ...] | None:
