@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+from typing import Annotated, TypedDict
 
 import pytest
 
@@ -117,6 +118,20 @@ def test_a_yes_counts_only_from_someone_who_may_approve(desk):
         gate.approve(id, by=kim)
         assert agent.resume(True) == "Sent to [EMAIL-1]"
     assert sent == [(EMAIL, "Hello [PERSON-1]")]
+
+
+def test_the_tags_of_a_returned_typed_dict_hold(driver, gate_for, model):
+    class Account(TypedDict):
+        holder: Annotated[str, "PERSON"]
+
+    def find(query: str) -> Account:
+        """Find an account."""
+        return {"holder": "qxzw"}
+
+    model.script = [FIND]
+    with gate_for().run(kim):
+        driver(model.url, [find]).ask("Who?")
+    assert "[PERSON-1]" in model.received and "qxzw" not in model.received
 
 
 def test_an_approver_callback_needs_no_pause(desk):

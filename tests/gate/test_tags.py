@@ -1,5 +1,7 @@
 """However a field's type is written, its tag holds or the record is refused."""
 
+import asyncio
+import importlib
 import inspect
 import sys
 import types
@@ -8,12 +10,12 @@ from decimal import Decimal
 
 import pytest
 
-from exitgate import ConfigError
+from exitgate import ConfigError, ToolError
 from tests.support import kim
 
 PRELUDE = """
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple, NewType, Optional
+from typing import Annotated, Literal, NamedTuple, NewType, NotRequired, Optional, TypedDict
 import pydantic
 from exitgate import Tag
 
@@ -93,6 +95,83 @@ def test_a_date_under_a_type_that_cannot_be_read_is_refused_unless_that_names_it
         assert run.read(define(f"{PLAIN[0]}\n    x: {hint}").R(value), "app").x == value
 
 
+def test_an_alias_beside_the_values_own_class_is_not_passed_over(run, define):
+    for hint in "Decimal | Salary", "Decimal | Key", "list[Decimal | Salary]":
+        with pytest.raises(ConfigError, match=r"R\.x"):
+            run.read(define(f"{PLAIN[0]}\n    x: {hint}").R(Decimal(7)), "app")
+    for hint in "Decimal | int | None", "Optional[Decimal | Literal['none']]":
+        assert run.read(define(f"{PLAIN[0]}\n    x: {hint}").R(Decimal(7)), "app").x == 7
+
+
+@pytest.mark.parametrize("first", ["", "from __future__ import annotations"])
+def test_a_name_that_only_checkers_import_is_read_if_its_module_is_loaded(
+    make_gate, tmp_path, monkeypatch, first
+):
+    (tmp_path / "pay_types.py").write_text(f"{PRELUDE}{KEYED}Salary = Annotated[int, 'SECRET']")
+    (tmp_path / "pay.py").write_text(f"""{first}
+import dataclasses, typing
+if typing.TYPE_CHECKING:
+    from decimal import Decimal
+    from graphlib import CycleError
+    import pay_types as types
+    from pay_types import Salary
+@dataclasses.dataclass
+class Pay:
+    amount: Decimal | Salary
+    rate: Decimal | CycleError
+def find() -> list[types.Customer]:
+    return [{{"name": "qx"}}]
+""")
+    monkeypatch.syspath_prepend(tmp_path)
+    _, pay = map(importlib.import_module, ["pay_types", "pay"])
+    gate = make_gate("sources: {}")
+    with gate.run(kim) as run:
+        assert run.read(pay.Pay(Decimal(7), Decimal(2)), "app") == pay.Pay("[SECRET-1]", 2)
+        assert gate.tool(pay.find)() == [{"name": "[PERSON-1]"}]
+    del sys.modules["pay"], sys.modules["pay_types"]
+
+
+KEYED = """
+class Named(TypedDict):
+    name: Annotated[str, Tag(kind="PERSON")]
+class Customer(Named, total=False):
+    boss: NotRequired[Customer]
+    extra: dict
+class Product(TypedDict):
+    name: Annotated[str, "INTERNAL"]
+    price: int
+class Page[T](TypedDict):
+    items: list[T]
+"""
+QX, MASKED = {"name": "qx"}, {"name": "[PERSON-1]"}
+
+
+@pytest.mark.parametrize(
+    ("hint", "shaped"),
+    [
+        ("Customer | None", lambda one: one),
+        ("list[Customer]", lambda one: [one | {"undeclared": 1}]),
+        ("dict[str, tuple[Customer, ...]]", lambda one: {"gold": (one,)}),
+        ("Page[Customer]", lambda one: {"items": [one]}),
+        ("Customer", lambda one: one | {"boss": one, "extra": {"name": "zw"}}),
+        ("list[Customer | Product]", lambda one: [one, {"name": "Dana Whitfield", "price": 1}]),
+    ],
+)
+def test_a_typed_dict_has_its_tags_wherever_its_type_is_known(make_gate, define, hint, shaped):
+    gate = make_gate("sources: {}")
+    tools = f"def find() -> {hint}: return found\nasync def afind() -> {hint}: return found"
+    for head in PLAIN + PYDANTIC[:1]:
+        record = define(f"{KEYED}{head}\n    x: {hint}").R
+        record = getattr(record, "model_construct", record)(x=shaped(QX))
+        assert gate.run(kim).read(record, "app").x == shaped(MASKED), head
+    app = define(KEYED + tools)
+    app.found = shaped(QX)
+    with gate.run(kim):
+        assert gate.tool(app.find)() == shaped(MASKED)
+    with gate.run(kim):
+        assert asyncio.run(gate.tool(app.afind)()) == shaped(MASKED)
+
+
 def test_a_literal_is_no_tag(run, define):
     record = define(f"{PLAIN[0]}\n    x: Literal['qx', 'SECRET']").R("qx")
     assert run.read(record, "app") == record
@@ -107,6 +186,20 @@ def test_a_tool_may_name_types_that_only_checkers_import(make_gate):
 
     with gate.run(kim):
         assert find("gold") == "gold: [PHONE-1]"
+
+
+def test_a_return_annotation_may_be_prose(make_gate, define):
+    gate = make_gate("sources: {}")
+    with gate.run(kim):
+        assert gate.tool(define("def find() -> 'a row, or none': return QX\nQX = {}").find)() == {}
+
+
+def test_a_send_whose_result_has_an_unreadable_type_is_settled_as_sent(make_gate, define):
+    gate = make_gate("tools: {post: {sink: api, allow: '*', purpose: notes, approval: never}}")
+    app = define("class R(TypedDict):\n    x: Missing\ndef post() -> R: return {'x': 'qx'}")
+    with gate.run(kim), pytest.raises(ToolError, match=r"went through.*R\.x"):
+        gate.tool(app.post, host="example.com")()
+    assert len(gate.operations("sent")) == 1
 
 
 def test_the_signatures_of_a_run_can_be_inspected(run):

@@ -1,16 +1,16 @@
-"""What a class's schema says of its fields: dataclass metadata, `Annotated`, pydantic."""
+"""What a schema says of its fields: dataclass metadata, `Annotated`, pydantic, TypedDict."""
 
 import dataclasses
-import re
 from annotationlib import Format, ForwardRef, get_annotations
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from functools import lru_cache
-from typing import Any
+from types import NoneType
+from typing import Any, NamedTuple
 
 from pydantic.fields import FieldInfo
 
 from exitgate import tokens
-from exitgate.content.hints import Unread, marks
+from exitgate.content.hints import Keyed, Unread, marks
 from exitgate.errors import ConfigError
 from exitgate.labels import Sensitivity, Tag, stricter
 from exitgate.policy.model import parse_tag
@@ -18,41 +18,92 @@ from exitgate.policy.model import parse_tag
 _PERSONAL = tokens.KINDS - {tokens.LITERAL} | {"PII"}
 
 
-def tags_of(shape: type, fields: Mapping[str, Any]) -> dict[str, Tag]:
-    tags, unread = _declared(shape)
+#: The `TypedDict`s that a type names. A dict anywhere in its value may be one of them.
+type Shapes = tuple[type, ...]
+
+
+class Declared(NamedTuple):
+    """What a schema says of a record's fields."""
+
+    tags: Mapping[str, Tag]
+    shapes: Mapping[str, Shapes]
+
+
+def of_record(shape: type, fields: Mapping[str, Any]) -> Declared:
+    declared, unread = _declared(shape)
     for name, hint in unread:
         if not _is_its_class(hint, fields.get(name)):
             raise ConfigError(
-                f"{shape.__name__}.{name}: its type `{hint}` may hold a tag, but cannot be read "
-                "when the program runs. Define or import it in the module, outside TYPE_CHECKING."
+                f"{shape.__name__}.{name}: its type `{hint.text}` may hold a tag, but cannot be "
+                "read when the program runs. Define or import it in the module, outside "
+                "TYPE_CHECKING."
             )
-    return tags
+    return declared
 
 
-def _is_its_class(hint: str, value: Any, depth: int = 0) -> bool:
-    """Whether a type that cannot be read names the value's class, and so is no alias with a tag."""
-    if type(value) in (list, tuple, set, frozenset):
-        return depth <= 8 and all(_is_its_class(hint, item, depth + 1) for item in value)
-    names = re.findall(r"\w+", hint)
-    classes = (cls.__name__ for cls in type(value).__mro__ if cls.__module__ != "builtins")
-    return value is None or ("Annotated" not in names and any(name in names for name in classes))
+def of_dict(shapes: Shapes, fields: Mapping[Any, Any]) -> Declared:
+    """If its keys do not say which of the shapes it is, it gets each one's tags that tighten."""
+    fitting = [shape for shape in shapes if _fits(shape, fields.keys())]
+    tags: dict[str, Tag] = {}
+    inner: dict[str, Shapes] = {}
+    for shape in fitting or shapes:
+        declared = of_record(shape, fields)
+        for name, tag in declared.tags.items():
+            if tag.kind or tag.sens.rank > Sensitivity.INTERNAL.rank or len(fitting) == 1:
+                tags[name] = stricter(tag, tags.get(name))
+        given = shapes if getattr(shape, "__parameters__", ()) else ()  # as in `Page[Customer]`
+        for name in _keys(shape) & fields.keys():
+            found = *inner.get(name, ()), *declared.shapes.get(name, ()), *given
+            inner[name] = tuple(dict.fromkeys(found))
+    return Declared(tags, inner)
+
+
+def shapes_in(hint: Any, owner: Any) -> Shapes:
+    found = (mark.shape for mark in marks(hint, owner, object) if isinstance(mark, Keyed))
+    return tuple(dict.fromkeys(found))
+
+
+def _keys(shape: Any) -> frozenset[str]:
+    return frozenset(shape.__required_keys__ | shape.__optional_keys__)
+
+
+def _fits(shape: Any, keys: Set[Any]) -> bool:
+    return bool(shape.__required_keys__ <= keys <= _keys(shape))
+
+
+def _is_its_class(hint: Unread, value: Any) -> bool:
+    """Whether all that cannot be read of a type are the value's classes, and so no tagged alias."""
+    shapes = set(_classes(value)) - {NoneType}
+    own = {cls.__name__ for shape in shapes for cls in shape.__mro__}
+    return not shapes or hint.doubtful <= own
+
+
+def _classes(value: Any, depth: int = 0) -> Iterator[type]:
+    if type(value) in (list, tuple, set, frozenset) and depth <= 8:
+        for item in value:
+            yield from _classes(item, depth + 1)
+    else:
+        yield type(value)
 
 
 @lru_cache(maxsize=1024)
-def _declared(shape: type) -> tuple[dict[str, Tag], list[tuple[str, str]]]:
-    """The tags, and the types that could not be read of the fields that have none."""
+def _declared(shape: type) -> tuple[Declared, list[tuple[str, Unread]]]:
+    """With the types that could not be read of the fields that have no tag."""
     tags: dict[str, Tag] = {}
-    unread: list[tuple[str, str]] = []
+    shapes: dict[str, Shapes] = {}
+    unread: list[tuple[str, Unread]] = []
     for name, mark in _field_marks(shape):
         parts = [*mark.metadata, mark.json_schema_extra] if isinstance(mark, FieldInfo) else [mark]
         if isinstance(mark, Unread):
-            unread.append((name, mark.name))
+            unread.append((name, mark))
+        elif isinstance(mark, Keyed):
+            shapes[name] = tuple(dict.fromkeys((*shapes.get(name, ()), mark.shape)))
         try:
             for tag in filter(None, map(_tag, parts)):
                 tags[name] = stricter(tag, tags.get(name))
         except ValueError as error:
             raise ConfigError(f"{shape.__name__}.{name}: {error}.") from None
-    return tags, [(name, hint) for name, hint in unread if name not in tags]
+    return Declared(tags, shapes), [(name, hint) for name, hint in unread if name not in tags]
 
 
 def _field_marks(shape: type) -> Iterator[tuple[str, Any]]:

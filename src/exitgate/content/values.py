@@ -23,7 +23,7 @@ import pydantic
 from exitgate.content.editor import Editor, Spot, apply
 from exitgate.content.files import rewrite_bytes
 from exitgate.content.rows import Row, row_names
-from exitgate.content.tags import tags_of
+from exitgate.content.tags import Declared, Shapes, of_dict, of_record
 from exitgate.errors import UnreadableContent
 from exitgate.labels import Public, Sensitivity, Tag, stricter
 
@@ -35,8 +35,17 @@ _PUBLIC = Tag(Sensitivity.PUBLIC)
 #: Keys that say little without the key above them.
 _GENERIC = frozenset({"name", "number", "no", "id", "value", "first", "last", "full", "key"})
 _KEEP = object()
+_UNDECLARED = Declared({}, {})
 
 Holder = Any  # a list or dict of our own, in which a slot is overwritten
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Hinted:
+    """A value, with the `TypedDict`s that its type names. Only the value comes back."""
+
+    value: Any
+    shapes: Shapes
 
 
 def rewrite_value(value: Any, editor: Editor, spot: Spot) -> Any:
@@ -70,6 +79,7 @@ class _Walk:
         self._keys: dict[Any, Any] = {}
         self._records = 0
         self._by_column = False  # a table as a dict of lists
+        self._shapes: Shapes = ()  # what a dict may be, at this point of the walk
         self._below: dict[tuple[str, str, Any], tuple[str, str]] = {}
         #: Inner values first: (holder, slot, how to build it from its edited parts).
         self._builds: list[tuple[Holder, Any, Callable[[], Any]]] = []
@@ -129,10 +139,13 @@ class _Walk:
         return items
 
     def _fields(
-        self, fields: dict[Any, Any], spot: Spot, depth: int, tags: Mapping[str, Tag] = {}
+        self, fields: dict[Any, Any], spot: Spot, depth: int, declared: Declared = _UNDECLARED
     ) -> dict[Any, Any]:
         self._records += 1
-        record = self._records
+        record, (tags, shapes) = self._records, declared
+        for key in shapes and shapes.keys() & fields.keys():
+            if type(fields[key]) is not str:
+                fields[key] = Hinted(fields[key], shapes[key])
         for key in fields:
             place, cue = self._below.get((*spot[:2], key)) or self._enter(spot, key)
             tag = spot.tag
@@ -156,7 +169,8 @@ class _Walk:
             if key not in self._keys:
                 self._keys[key] = key
                 self.visit(self._keys, key, Spot(spot.place, role="key"), depth + 1)
-        self._fields(fields, spot, depth)
+        declared = of_dict(self._shapes, fields) if self._shapes else _UNDECLARED
+        self._fields(fields, spot, depth, declared)
         return lambda: self._renamed(fields)
 
     def _renamed(self, fields: dict[Any, Any]) -> dict[Any, Any]:
@@ -173,7 +187,11 @@ class _Walk:
         shape = type(value)
         if isinstance(value, Mapping):
             return self._mapping(value, spot, depth)
-        if isinstance(value, pydantic.SecretStr | pydantic.SecretBytes):
+        if shape is Hinted:
+            holder[slot], outer, self._shapes = value.value, self._shapes, value.shapes
+            self.visit(holder, slot, spot, depth)
+            self._shapes = outer
+        elif isinstance(value, pydantic.SecretStr | pydantic.SecretBytes):
             holder[slot] = value.get_secret_value()
             self.visit(holder, slot, spot._replace(tag=_SECRET), depth)
         elif isinstance(value, Public):
@@ -214,7 +232,7 @@ class _Walk:
         record = self._records
         for cell in cells:
             self._records = record
-            self._fields(cell, spot, depth, tags_of(shape, cell))
+            self._fields(cell, spot, depth, of_record(shape, cell))
         make = getattr(shape, "_make", lambda values: Row(names, values))
         return lambda: make([value for cell in cells for value in cell.values()])
 
@@ -222,7 +240,7 @@ class _Walk:
         names = [field.name for field in getattr(value, "__dataclass_fields__", {}).values()]
         own = {name: getattr(value, name) for name in names if hasattr(type(value), "__slots__")}
         own |= getattr(value, "__dict__", {})
-        fields = self._fields(own, spot, depth, tags_of(value.__class__, own))
+        fields = self._fields(own, spot, depth, of_record(value.__class__, own))
         hidden = {
             name: self._mapping(part, spot, depth)
             for name in ("__pydantic_extra__", "__pydantic_private__")

@@ -18,7 +18,8 @@ from exitgate.check.masker import HANDED_OUT
 from exitgate.check.reader import Reader
 from exitgate.check.scope import Scope
 from exitgate.content.stored_values import freeze
-from exitgate.content.values import snapshot
+from exitgate.content.tags import Shapes
+from exitgate.content.values import Hinted, snapshot
 from exitgate.dispatch import AlreadySent, Cleared, recovery
 from exitgate.errors import (
     ApprovalRequired,
@@ -69,11 +70,13 @@ class ToolCall:
         operation_id: str | None = None,
         held_files: Mapping[str, bytes] | None = None,
         ask: Ask | None = None,
+        returns: Shapes = (),
     ) -> None:
         """With `held_files`, this resumes the held call `operation_id`."""
         if operation_id is not None:
             require_name(operation_id, "An operation id")
         self.scope, self._given_id, self._ask = scope, operation_id, ask
+        self._returns = returns
         self._send = Send(
             tool=tool,
             arguments={name: snapshot(value) for name, value in arguments.items()},
@@ -202,7 +205,7 @@ class ToolCall:
             if self._has_effect:
                 raise OutcomeUnknown(self.id, "the store failed after the tool ran") from None
             raise
-        except EgressPolicyError as error:
+        except (EgressPolicyError, ConfigError) as error:
             dispatch.finish(self.scope, self._cleared, "sent", **self._kept)
             if self._has_effect:  # a refusal would say that nothing was sent
                 raise ToolError("ResultWithheld", f"The call went through. {error}") from None
@@ -238,12 +241,13 @@ class ToolCall:
         assert tool
         # A tool that only sends brings no data in; what it returns is masked all the same.
         source = tool.source or (None if tool.sink else tool.name)
+        hinted = Hinted(result, self._returns)
         return intake.read(
             self.scope,
             source,
             result.read
             if isinstance(result, Unread)
-            else lambda r: r.value(result, source or "result"),
+            else lambda r: r.value(hinted, source or "result"),
             echoes=self._handed_out | self.checked.found.tokens_out,
             also=also,
         )

@@ -18,7 +18,7 @@ from exitgate.errors import ApprovalRequired, EgressPolicyError
 from exitgate.exits.tool import ToolCall
 from exitgate.policy.tools import Tool
 from exitgate.run import Run, current_run
-from exitgate.run.guarded import Guarded
+from exitgate.run.guarded import Guarded, returned_shapes
 from exitgate.users import Operator
 
 
@@ -43,12 +43,21 @@ class Call(Run):
     #: The framework's exceptions that steer the agent, each with what it says of the send.
     signals: Mapping[type[Exception], type[Exception]] = {}
 
-    def __init__(self, name: str, function: Callable[..., Any], key: tuple[str, ...]) -> None:
-        """`key` tells this call from all others of the run. `function` need not be decorated."""
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        key: tuple[str, ...],
+        inner: Callable[..., Any] | None = None,
+    ) -> None:
+        """`key` tells this call from all others of the run. `function` need not be decorated, and
+        may be a stand-in that calls the user's `inner`."""
         run = current_run()
         vars(self).update(vars(run), _job=None)  # entering it does not start the job again
         self._function, self._key, self._sends = function, key, itertools.count()
         self.own = declaration(function) or Guarded(function, Tool(name))
+        if inner and not declaration(function):
+            self.own.returns = returned_shapes(inner)
         #: The signal that the tool raised, if any. It is not masked.
         self.signal: Exception | None = None
 
@@ -145,7 +154,7 @@ def operation_of(run: Run, key: tuple[str, ...], send: int = 0) -> tuple[str, st
 class _Adapted(Guarded):
     def __init__(self, guarded: Guarded, call: Call) -> None:
         vars(self).update(vars(guarded))
-        self._call = call
+        self._call, self.returns = call, guarded.returns
 
     def split(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]

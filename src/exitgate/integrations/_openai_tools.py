@@ -77,7 +77,7 @@ class _Checked:
         prepared = self._function and invoker.prepare_arguments(text, tool.name)  # type: ignore[attr-defined]
         key = call_key(call_id, tool.name, text)
         if not (own := declaration(self._function)):
-            return _ToolCall(tool.name, run, key), [], arguments
+            return _ToolCall(tool.name, run, key, self._function), [], arguments
         first = next(iter(own.signature.parameters), None)
         takes_context = first and first not in tool.params_json_schema.get("properties", ())
         args = [context, *prepared.args] if takes_context else prepared.args

@@ -125,7 +125,9 @@ class _CheckedToolset(WrapperToolset[Any]):
 
         function = _function_of(tool)
         key = str(ctx.tool_call_id), name, json.dumps(tool_args, sort_keys=True, default=str)
-        call = _ToolCall(name, function if function and declaration(function) else run, key)
+        call = _ToolCall(
+            name, function if function and declaration(function) else run, key, function
+        )
         if ctx.tool_call_approved and (held := await asyncio.to_thread(call.waiting)):
             await asyncio.to_thread(call.decide, held, approved=True)
         try:

@@ -171,7 +171,12 @@ class Run(Models, Keeping):
     ) -> tuple[ToolCall, Guarded, Mapping[str, Any]]:
         arguments, passed = guarded.split(args, kwargs)
         call = ToolCall(
-            self.scope, guarded.tool, arguments, operation_id=operation_id, ask=self.ask
+            self.scope,
+            guarded.tool,
+            arguments,
+            operation_id=operation_id,
+            ask=self.ask,
+            returns=guarded.returns,
         )
         return call, guarded, passed
 
@@ -223,5 +228,6 @@ class Run(Models, Keeping):
             guarded.stored_arguments(held["arguments"]),
             operation_id=id,
             held_files={file.path: file.source for file in files},
+            returns=guarded.returns,
         )
         return call, guarded, {}

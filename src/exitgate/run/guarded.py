@@ -3,10 +3,12 @@
 import inspect
 from annotationlib import Format
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
 from exitgate.content.stored_values import thaw
+from exitgate.content.tags import Shapes, shapes_in
 from exitgate.dispatch.recovery import Operation
 from exitgate.errors import ConfigError
 from exitgate.policy.tools import Tool
@@ -38,6 +40,11 @@ class Guarded:
                 hint = " For a fixed destination, use `host=`." * (name in tool.destination)
                 raise ConfigError(f"Tool {tool.name} has no argument `{name}`.{hint}")
 
+    @cached_property
+    def returns(self) -> Shapes:
+        """Read at the first call, by when the names in its annotation are defined."""
+        return returned_shapes(self.function)
+
     def split(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -67,6 +74,14 @@ class Guarded:
             problem = f"Tool {self.tool.name} needs `{missing}`, which cannot be rebuilt here"
             raise ConfigError(f"{problem}. Make the same call again.") from None
         return arguments
+
+
+def returned_shapes(function: Callable[..., Any]) -> Shapes:
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+    try:
+        return shapes_in(signature.return_annotation, inspect.unwrap(function))
+    except SyntaxError:  # an annotation may be prose
+        return ()
 
 
 class Tools(dict[str, Guarded]):
