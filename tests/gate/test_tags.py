@@ -188,6 +188,16 @@ def test_a_tool_may_name_types_that_only_checkers_import(make_gate):
         assert find("gold") == "gold: [PHONE-1]"
 
 
+def test_a_kind_on_a_return_type_holds_for_a_value_or_a_list(make_gate, define):
+    gate = make_gate("sources: {}")
+    for hint, value, masked in [
+        ("Key | None", "qx", "[SECRET-1]"),
+        ("list[Key]", ["qx"], ["[SECRET-1]"]),
+    ]:
+        with gate.run(kim):
+            assert gate.tool(define(f"def find() -> {hint}: return {value!r}").find)() == masked
+
+
 def test_a_return_annotation_may_be_prose(make_gate, define):
     gate = make_gate("sources: {}")
     with gate.run(kim):

@@ -1,8 +1,10 @@
 """What a schema says of its fields: dataclass metadata, `Annotated`, pydantic, TypedDict."""
 
 import dataclasses
+import inspect
 from annotationlib import Format, ForwardRef, get_annotations
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import suppress
 from functools import lru_cache
 from types import NoneType
 from typing import Any, NamedTuple
@@ -27,6 +29,13 @@ class Declared(NamedTuple):
 
     tags: Mapping[str, Tag]
     shapes: Mapping[str, Shapes]
+
+
+class Returns(NamedTuple):
+    """What a function's annotation says of its result."""
+
+    shapes: Shapes = ()
+    tag: Tag | None = None
 
 
 def of_record(shape: type, fields: Mapping[str, Any]) -> Declared:
@@ -58,9 +67,19 @@ def of_dict(shapes: Shapes, fields: Mapping[Any, Any]) -> Declared:
     return Declared(tags, inner)
 
 
-def shapes_in(hint: Any, owner: Any) -> Shapes:
-    found = (mark.shape for mark in marks(hint, owner, object) if isinstance(mark, Keyed))
-    return tuple(dict.fromkeys(found))
+def of_result(function: Callable[..., Any]) -> Returns:
+    """A part of its annotation that cannot be read says nothing: it may be prose."""
+    hint = inspect.signature(function, annotation_format=Format.FORWARDREF).return_annotation
+    shapes: dict[type, None] = {}
+    strictest = None
+    with suppress(SyntaxError):
+        for mark in marks(hint, inspect.unwrap(function), object):
+            with suppress(ValueError):
+                if isinstance(mark, Keyed):
+                    shapes[mark.shape] = None
+                elif (tag := _tag(mark)) and tag.kind:
+                    strictest = stricter(tag, strictest)
+    return Returns(tuple(shapes), strictest)
 
 
 def _keys(shape: Any) -> frozenset[str]:

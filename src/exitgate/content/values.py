@@ -23,7 +23,7 @@ import pydantic
 from exitgate.content.editor import Editor, Spot, apply
 from exitgate.content.files import rewrite_bytes
 from exitgate.content.rows import Row, row_names
-from exitgate.content.tags import Declared, Shapes, of_dict, of_record
+from exitgate.content.tags import Declared, Returns, Shapes, of_dict, of_record
 from exitgate.errors import UnreadableContent
 from exitgate.labels import Public, Sensitivity, Tag, stricter
 
@@ -46,6 +46,14 @@ class Hinted:
 
     value: Any
     shapes: Shapes
+    tag: Tag | None = None
+
+
+def as_returned(value: Any, returns: Returns) -> Hinted:
+    """In a tuple or a dict, the annotation's tag may be meant for only one of the parts."""
+    items = value if isinstance(value, list | set | frozenset) else [value]
+    alike = returns.tag and not any(isinstance(item, Mapping | tuple) for item in items)
+    return Hinted(value, returns.shapes, returns.tag if alike else None)
 
 
 def rewrite_value(value: Any, editor: Editor, spot: Spot) -> Any:
@@ -189,7 +197,7 @@ class _Walk:
             return self._mapping(value, spot, depth)
         if shape is Hinted:
             holder[slot], outer, self._shapes = value.value, self._shapes, value.shapes
-            self.visit(holder, slot, spot, depth)
+            self.visit(holder, slot, spot._replace(tag=value.tag) if value.tag else spot, depth)
             self._shapes = outer
         elif isinstance(value, pydantic.SecretStr | pydantic.SecretBytes):
             holder[slot] = value.get_secret_value()

@@ -18,8 +18,8 @@ from exitgate.check.masker import HANDED_OUT
 from exitgate.check.reader import Reader
 from exitgate.check.scope import Scope
 from exitgate.content.stored_values import freeze
-from exitgate.content.tags import Shapes
-from exitgate.content.values import Hinted, snapshot
+from exitgate.content.tags import Returns
+from exitgate.content.values import as_returned, snapshot
 from exitgate.dispatch import AlreadySent, Cleared, recovery
 from exitgate.errors import (
     ApprovalRequired,
@@ -70,7 +70,7 @@ class ToolCall:
         operation_id: str | None = None,
         held_files: Mapping[str, bytes] | None = None,
         ask: Ask | None = None,
-        returns: Shapes = (),
+        returns: Returns = Returns(),  # noqa: B008
     ) -> None:
         """With `held_files`, this resumes the held call `operation_id`."""
         if operation_id is not None:
@@ -199,6 +199,8 @@ class ToolCall:
             dispatch.settle(tx, self.scope, self._cleared, "sent", **self._kept)
 
         self._copies.close()
+        if not isinstance(result, Unread):
+            result = as_returned(result, self._returns)
         try:
             return self._read(result, settle)
         except StoreUnavailable:
@@ -241,13 +243,12 @@ class ToolCall:
         assert tool
         # A tool that only sends brings no data in; what it returns is masked all the same.
         source = tool.source or (None if tool.sink else tool.name)
-        hinted = Hinted(result, self._returns)
         return intake.read(
             self.scope,
             source,
             result.read
             if isinstance(result, Unread)
-            else lambda r: r.value(hinted, source or "result"),
+            else lambda r: r.value(result, source or "result"),
             echoes=self._handed_out | self.checked.found.tokens_out,
             also=also,
         )

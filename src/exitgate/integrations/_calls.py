@@ -12,13 +12,14 @@ from typing import Any
 
 from exitgate import dispatch
 from exitgate.check import Send, check, intake
+from exitgate.content.tags import of_result
 from exitgate.dispatch import operations
 from exitgate.dispatch.own import decide_own
 from exitgate.errors import ApprovalRequired, EgressPolicyError
 from exitgate.exits.tool import ToolCall
 from exitgate.policy.tools import Tool
 from exitgate.run import Run, current_run
-from exitgate.run.guarded import Guarded, returned_shapes
+from exitgate.run.guarded import Guarded
 from exitgate.users import Operator
 
 
@@ -57,7 +58,7 @@ class Call(Run):
         self._function, self._key, self._sends = function, key, itertools.count()
         self.own = declaration(function) or Guarded(function, Tool(name))
         if inner and not declaration(function):
-            self.own.returns = returned_shapes(inner)
+            self.own.returns = of_result(inner)
         #: The signal that the tool raised, if any. It is not masked.
         self.signal: Exception | None = None
 

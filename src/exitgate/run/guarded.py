@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from exitgate.content.stored_values import thaw
-from exitgate.content.tags import Shapes, shapes_in
+from exitgate.content.tags import Returns, of_result
 from exitgate.dispatch.recovery import Operation
 from exitgate.errors import ConfigError
 from exitgate.policy.tools import Tool
@@ -41,9 +41,9 @@ class Guarded:
                 raise ConfigError(f"Tool {tool.name} has no argument `{name}`.{hint}")
 
     @cached_property
-    def returns(self) -> Shapes:
+    def returns(self) -> Returns:
         """Read at the first call, by when the names in its annotation are defined."""
-        return returned_shapes(self.function)
+        return of_result(self.function)
 
     def split(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]
@@ -74,14 +74,6 @@ class Guarded:
             problem = f"Tool {self.tool.name} needs `{missing}`, which cannot be rebuilt here"
             raise ConfigError(f"{problem}. Make the same call again.") from None
         return arguments
-
-
-def returned_shapes(function: Callable[..., Any]) -> Shapes:
-    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
-    try:
-        return shapes_in(signature.return_annotation, inspect.unwrap(function))
-    except SyntaxError:  # an annotation may be prose
-        return ()
 
 
 class Tools(dict[str, Guarded]):
