@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+from typing import Annotated, TypedDict
 
 import pytest
 
@@ -93,11 +94,17 @@ def test_a_held_call_pauses_shows_its_final_arguments_and_is_sent_once(desk, mod
     assert_no_originals(agent.kept())
 
 
-def test_a_no_sends_nothing(desk):
+@pytest.mark.parametrize("user", [kim, lee], ids=["approver", "requester"])
+def test_a_no_sends_nothing_now_or_later(desk, user):
     gate, agent, sent = desk("always")
-    with gate.run(kim):
+    with gate.run(user) as run:
         agent.ask("Write to our gold customer.")
+        (id,) = agent.held
         assert "Sent" not in agent.resume(False)
+        with pytest.raises(EgressPolicyError, match="already_decided"):
+            gate.approve(id, by=kim)
+        with pytest.raises(EgressPolicyError, match="approval_rejected"):
+            run.resume(id)
     assert sent == [] and agent.held == []
 
 
@@ -111,6 +118,20 @@ def test_a_yes_counts_only_from_someone_who_may_approve(desk):
         gate.approve(id, by=kim)
         assert agent.resume(True) == "Sent to [EMAIL-1]"
     assert sent == [(EMAIL, "Hello [PERSON-1]")]
+
+
+def test_the_tags_of_a_returned_typed_dict_hold(driver, gate_for, model):
+    class Account(TypedDict):
+        holder: Annotated[str, "PERSON"]
+
+    def find(query: str) -> Account:
+        """Find an account."""
+        return {"holder": "qxzw"}
+
+    model.script = [FIND]
+    with gate_for().run(kim):
+        driver(model.url, [find]).ask("Who?")
+    assert "[PERSON-1]" in model.received and "qxzw" not in model.received
 
 
 def test_an_approver_callback_needs_no_pause(desk):

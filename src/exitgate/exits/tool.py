@@ -18,7 +18,8 @@ from exitgate.check.masker import HANDED_OUT
 from exitgate.check.reader import Reader
 from exitgate.check.scope import Scope
 from exitgate.content.stored_values import freeze
-from exitgate.content.values import snapshot
+from exitgate.content.tags import Returns
+from exitgate.content.values import as_returned, snapshot
 from exitgate.dispatch import AlreadySent, Cleared, recovery
 from exitgate.errors import (
     ApprovalRequired,
@@ -69,11 +70,13 @@ class ToolCall:
         operation_id: str | None = None,
         held_files: Mapping[str, bytes] | None = None,
         ask: Ask | None = None,
+        returns: Returns = Returns(),  # noqa: B008
     ) -> None:
         """With `held_files`, this resumes the held call `operation_id`."""
         if operation_id is not None:
             require_name(operation_id, "An operation id")
         self.scope, self._given_id, self._ask = scope, operation_id, ask
+        self._returns = returns
         self._send = Send(
             tool=tool,
             arguments={name: snapshot(value) for name, value in arguments.items()},
@@ -196,13 +199,15 @@ class ToolCall:
             dispatch.settle(tx, self.scope, self._cleared, "sent", **self._kept)
 
         self._copies.close()
+        if not isinstance(result, Unread):
+            result = as_returned(result, self._returns)
         try:
             return self._read(result, settle)
         except StoreUnavailable:
             if self._has_effect:
                 raise OutcomeUnknown(self.id, "the store failed after the tool ran") from None
             raise
-        except EgressPolicyError as error:
+        except (EgressPolicyError, ConfigError) as error:
             dispatch.finish(self.scope, self._cleared, "sent", **self._kept)
             if self._has_effect:  # a refusal would say that nothing was sent
                 raise ToolError("ResultWithheld", f"The call went through. {error}") from None

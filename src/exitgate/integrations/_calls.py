@@ -12,6 +12,7 @@ from typing import Any
 
 from exitgate import dispatch
 from exitgate.check import Send, check, intake
+from exitgate.content.tags import of_result
 from exitgate.dispatch import operations
 from exitgate.dispatch.own import decide_own
 from exitgate.errors import ApprovalRequired, EgressPolicyError
@@ -19,6 +20,7 @@ from exitgate.exits.tool import ToolCall
 from exitgate.policy.tools import Tool
 from exitgate.run import Run, current_run
 from exitgate.run.guarded import Guarded
+from exitgate.users import Operator
 
 
 def masked[T](value: T) -> T:
@@ -42,12 +44,21 @@ class Call(Run):
     #: The framework's exceptions that steer the agent, each with what it says of the send.
     signals: Mapping[type[Exception], type[Exception]] = {}
 
-    def __init__(self, name: str, function: Callable[..., Any], key: tuple[str, ...]) -> None:
-        """`key` tells this call from all others of the run. `function` need not be decorated."""
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        key: tuple[str, ...],
+        inner: Callable[..., Any] | None = None,
+    ) -> None:
+        """`key` tells this call from all others of the run. `function` need not be decorated, and
+        may be a stand-in that calls the user's `inner`."""
         run = current_run()
         vars(self).update(vars(run), _job=None)  # entering it does not start the job again
         self._function, self._key, self._sends = function, key, itertools.count()
         self.own = declaration(function) or Guarded(function, Tool(name))
+        if inner and not declaration(function):
+            self.own.returns = of_result(inner)
         #: The signal that the tool raised, if any. It is not masked.
         self.signal: Exception | None = None
 
@@ -110,14 +121,23 @@ class Call(Run):
         return False
 
     def decide(self, id: str, approved: bool) -> None:
-        """The framework's yes or no is the run's user's, and counts only if they may approve."""
-        decide_own(self.scope, id, approved=approved)
+        """The framework's answer is the run's user's. A yes counts only if they may approve."""
+        if approved:
+            decide_own(self.scope, id, approved=True)
+        else:
+            withdraw(self, id)
 
     def _may_wait(self, tool: Tool) -> bool:
         """Other tools only read, and a replay should read again."""
         policy = self.scope.services.policy_file.current()
         tool, rule = tool.under(policy), policy.rule(tool.name, tool.connector)
         return bool(tool.sink or tool.destructive or (rule and rule.approval == "always"))
+
+
+def withdraw(run: Run, id: str) -> None:
+    """Reject a held call of this run. Its user needs no permission to call off their own."""
+    own = Operator(run.user.name, run.user.tenant)
+    decide_own(run.scope._replace(user=own), id, approved=False)
 
 
 def operation_of(run: Run, key: tuple[str, ...], send: int = 0) -> tuple[str, str]:
@@ -135,7 +155,7 @@ def operation_of(run: Run, key: tuple[str, ...], send: int = 0) -> tuple[str, st
 class _Adapted(Guarded):
     def __init__(self, guarded: Guarded, call: Call) -> None:
         vars(self).update(vars(guarded))
-        self._call = call
+        self._call, self.returns = call, guarded.returns
 
     def split(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]

@@ -3,10 +3,12 @@
 import inspect
 from annotationlib import Format
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
 from exitgate.content.stored_values import thaw
+from exitgate.content.tags import Returns, of_result
 from exitgate.dispatch.recovery import Operation
 from exitgate.errors import ConfigError
 from exitgate.policy.tools import Tool
@@ -37,6 +39,11 @@ class Guarded:
             if name not in parameters and name != "*" and not self._extra:
                 hint = " For a fixed destination, use `host=`." * (name in tool.destination)
                 raise ConfigError(f"Tool {tool.name} has no argument `{name}`.{hint}")
+
+    @cached_property
+    def returns(self) -> Returns:
+        """Read at the first call, by when the names in its annotation are defined."""
+        return of_result(self.function)
 
     def split(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]
