@@ -10,6 +10,7 @@ from mcp import MCPError
 from mcp.types import ElicitResult
 
 from exitgate import User
+from exitgate.store import budgets
 from tests.mcp_proxy.conftest import received, review
 from tests.support import API_KEY, EMAIL, NAME, PHONE, eve, kim, lee
 
@@ -177,3 +178,22 @@ def test_bad_requests_get_a_clear_error_and_reach_no_connector(make_site):
         ]:
             assert http.post(site.url, content=body).json()["error"]["code"] == code
     assert received() == []
+
+
+async def test_the_default_run_keeps_its_tokens_and_gets_a_new_budget_each_day(
+    make_site, monkeypatch
+):
+    site = make_site()
+    with Path("exitgate.yaml").open("a") as policy:
+        policy.write("budgets: {run: {private_fields: 2}}\n")
+
+    async def refused(run):
+        async with site.client(kim, run=run) as client:
+            await client.call_tool("find", {"query": "any"})
+            return [(await client.call_tool("send", MAIL)).is_error for _ in range(2)]
+
+    assert [await refused(run) for run in ("", "chat")] == [[False, True]] * 2
+    today = budgets.day_account
+    monkeypatch.setattr(budgets, "day_account", lambda name, now: today(name, now + 86400))
+    assert [await refused(run) for run in ("", "chat")] == [[False, True], [True, True]]
+    assert sent() == [RESTORED] * 3

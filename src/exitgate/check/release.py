@@ -18,7 +18,7 @@ from exitgate.policy.decide import Target
 from exitgate.policy.destinations import Destination, matches
 from exitgate.policy.model import field_key
 from exitgate.rules import Rules
-from exitgate.tokens import LITERAL, SECRET, Mention
+from exitgate.tokens import LITERAL, SECRET, Mention, mentions
 
 #: Nothing is delivered to these, so as a destination one could only be on its way out.
 _NO_ADDRESS = frozenset({SECRET, "CARD", "NATIONAL_ID", "DATE_OF_BIRTH"})
@@ -148,7 +148,8 @@ class Release(Masker):
         return receiver.originals or (receiver.typed and token in self.memory.typed)
 
     def _original(self, token: str, kind: str, spot: Spot) -> None:
-        if kind == LITERAL:
+        # Any other literal is a formula's result, which was made from a personal value.
+        if kind == LITERAL and any(mentions(self.memory.values[token])):
             return
         found = self.found
         found.restored[kind] += 1

@@ -94,7 +94,7 @@ def _rewrite(tx: Transaction, services: Services, state: RunState, value: _Value
         # The digest of a call that may still be out there is what stops a second send.
         call = row.call if row.state in ("committed", "unknown") else ""
         operations.update(tx, row, sealed=None, call=call)
-    budgets.forget_destinations(tx, account=budgets.run_account(state.key))
+    budgets.forget_destinations(tx, account=budgets.run_account(state.key, state.id, time.time()))
     state.rekey(tx, page)
     for kind, id, data, created in items:
         if value and kind in _TOKENS_ONLY:

@@ -156,7 +156,7 @@ class Commit:
         state, bills, overspent = self.scope.state, {}, ""
         for name, limits in self.checked.policy.budgets.counting(self.checked.sink).items():
             if name == "run":
-                account = budgets.run_account(state.key)
+                account = budgets.run_account(state.key, state.id, self.now)
             else:
                 account = budgets.day_account(state.tenant, self.now)
             bill = bills[name] = budgets.Bill(self.tx, account, self.checked.charge)

@@ -13,6 +13,8 @@ from exitgate.store.schema import budgets
 
 Spent = dict[str, int]
 
+#: The run of an MCP client that names none. It never ends, so its budget is for each day.
+STANDING_RUN = "mcp"
 _TOTAL = "spent"
 _GET = Query(sa.select(budgets.c.spent).where(having(budgets, "account", "unit")))
 _INSERT = Query(budgets.insert())
@@ -34,8 +36,8 @@ class Charge(NamedTuple):
     destinations: Sequence[str]  # keyed digests; one that the account has used already is free
 
 
-def run_account(run_key: str) -> str:
-    return f"run:{run_key}"
+def run_account(key: str, id: str, now: float) -> str:
+    return day_account(f"run:{key}", now) if id == STANDING_RUN else f"run:{key}"
 
 
 def day_account(tenant: str, now: float) -> str:

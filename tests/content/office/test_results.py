@@ -2,6 +2,7 @@
 
 import datetime
 import io
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -240,3 +241,9 @@ def test_opendocument_results_charts_and_pivot_tables(export):
         assert "4399" not in words(masked) and "3074" not in words(masked)
         assert find(masked, "content.xml", "//@office:value") == ["12", "24"]
         assert find(masked, "Object 1/content.xml", "//@office:value") == ["12"]
+
+
+def test_restored_result_counts_as_an_original(make_gate):
+    run = make_gate("sources: {}").run(kim)
+    Path("in.xlsx").write_bytes(run.read(workbook(HIDDEN[:1]), "crm"))
+    assert run.export("in.xlsx", "out.xlsx").restored["TEXT"] == 1

@@ -21,8 +21,8 @@ from exitgate.gate import Gate
 from exitgate.run import Run
 from exitgate.server import keys
 from exitgate.server.mcp import asking, proxy
+from exitgate.store.budgets import STANDING_RUN
 
-DEFAULT_RUN = "mcp"
 _SESSION = "mcp-session-id"
 #: All that a session has to remember, so it is written in the session's id.
 _CAN_ASK = "form-"
@@ -76,7 +76,7 @@ class Endpoint:
 
     def _run_of(self, request: Request) -> Run:
         caller = keys.caller(self._gate, request.headers)
-        return self._gate.run(caller.user, caller.run_id or DEFAULT_RUN, trace_id=caller.trace_id)
+        return self._gate.run(caller.user, caller.run_id or STANDING_RUN, trace_id=caller.trace_id)
 
     async def _take_answer(self, run: Run, message: Json) -> None:
         id = str(message.get("id"))
