@@ -152,6 +152,7 @@ QX, MASKED = {"name": "qx"}, {"name": "[PERSON-1]"}
         ("Customer | None", lambda one: one),
         ("list[Customer]", lambda one: [one | {"undeclared": 1}]),
         ("dict[str, tuple[Customer, ...]]", lambda one: {"gold": (one,)}),
+        ("dict[str, Customer]", lambda one: {"extra": one}),
         ("Page[Customer]", lambda one: {"items": [one]}),
         ("Customer", lambda one: one | {"boss": one, "extra": {"name": "zw"}}),
         ("list[Customer | Product]", lambda one: [one, {"name": "Dana Whitfield", "price": 1}]),

@@ -60,7 +60,8 @@ def of_dict(shapes: Shapes, fields: Mapping[Any, Any]) -> Declared:
         for name, tag in declared.tags.items():
             if tag.kind or tag.sens.rank > Sensitivity.INTERNAL.rank or len(fitting) == 1:
                 tags[name] = stricter(tag, tags.get(name))
-        given = shapes if getattr(shape, "__parameters__", ()) else ()  # as in `Page[Customer]`
+        # As in `Page[Customer]`, or in `dict[str, Customer]` with a key that a customer has too.
+        given = shapes if getattr(shape, "__parameters__", ()) or not fitting else ()
         for name in _keys(shape) & fields.keys():
             found = *inner.get(name, ()), *declared.shapes.get(name, ()), *given
             inner[name] = tuple(dict.fromkeys(found))
