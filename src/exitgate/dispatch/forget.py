@@ -7,6 +7,8 @@ never comes to stand for someone else.
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from exitgate.check import words
@@ -16,6 +18,7 @@ from exitgate.dispatch import operations
 from exitgate.ids import new_id
 from exitgate.store import budgets
 from exitgate.store.database import Transaction
+from exitgate.tokens import LITERAL, kind_of
 from exitgate.vault.memory import Page
 from exitgate.vault.state import RunState
 
@@ -23,6 +26,8 @@ _WORD = re.compile(r"\w+")
 _NEVER_VALUES = (LABELS, SOURCES, FLAGS, "burned")
 #: These hold tokens, so they outlive a value. The rest may hold it as it was sent.
 _TOKENS_ONLY = ("answer", "state", "pause")
+_SHORTEST_PART = 3
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
 def forget(
@@ -64,6 +69,8 @@ class _Value:
             if token.startswith("[PERSON-") and parts.issuperset(_WORD.findall(name.casefold()))
         }
         spellings = {value, *map(state.memory.values.__getitem__, self.tokens)}
+        if self.tokens:
+            self.tokens |= _cut_from(spellings, state.memory.values)
         spellings |= {words.phrase(text) for text in spellings} - {""}
         self._names = {name for text in spellings for name in words.names_in(text)}
         choices = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
@@ -83,6 +90,20 @@ class _Value:
         if isinstance(data, list):
             return list(map(self.removed, data))
         return self._pattern.sub("[FORGOTTEN]", data) if isinstance(data, str) else data
+
+
+def _cut_from(spellings: set[str], values: dict[str, str]) -> set[str]:
+    """The tokens of results such as `=RIGHT(A2,4)`, and of a date as a chart numbers it."""
+    wholes = [text.casefold() for text in spellings]
+    for text in spellings:
+        with suppress(ValueError):
+            wholes.append(str((date.fromisoformat(text) - _SPREADSHEET_EPOCH).days))
+    return {
+        token
+        for token, part in values.items()
+        if kind_of(token) == LITERAL and len(part) >= _SHORTEST_PART
+        if any(part.casefold() in whole for whole in wholes)
+    }
 
 
 def _rewrite(tx: Transaction, services: Services, state: RunState, value: _Value | None) -> None:

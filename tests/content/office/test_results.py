@@ -34,6 +34,12 @@ HIDDEN = [
     ('=RIGHT(INDIRECT("People!B"&2),3)', "399"),
     ("=RIGHT(OFFSET(People!A1,1,1),2)", "99"),
     ("=_xlfn.LET(_xlpm.s,People!B2,MID(_xlpm.s,5,2))", "90"),
+    ("=RIGHT(INDEX(People!A:E,2,MATCH(1,People!1:1)),4)*1", 4399),
+    ("=2027-YEAR(INDEX(People!A:E,2,MATCH(1,People!1:1)))", 43),
+    ("=VLOOKUP(1,People!A:E,3,0)+1", BORN + 1),
+    ("=1/People!C2/1000", 3.25e-08),
+    ('=RIGHT(INDIRECT("People!B"&3),3)', "311"),
+    ("=A21", "311"),
 ]
 KEPT = [
     ("=SUM(People!A2:E3)", 42.5),
@@ -48,6 +54,12 @@ KEPT = [
     ("=ROUND(OFFSET(People!A1,1,3),0)", 13),
     ("=_xlfn.XLOOKUP(People!A2,People!A:A,People!D:D)/5", 2.5),
     ("=_xlfn.LET(_xlpm.k,People!A2,COUNTIF(People!A:A,_xlpm.k))", 1),
+    ("=SUBTOTAL(3,People!$A$2:A2)", 1),
+    ("=LEFT(People!A2,3)", 0),  # as a writer leaves it that does not calculate
+    ('=VLOOKUP("Tax",People!H:I,2,0)*People!D2', 2.5),
+    ("=MEDIAN(People!I:I)", 0.3),
+    ('=PMT(VLOOKUP("Tax",People!H:I,2,0),12,1000)', -225.26),
+    ("=MID(People!H4,2,6)", "SKU-12"),
 ]
 
 
@@ -91,7 +103,11 @@ def test_result_made_from_a_masked_cell_is_a_token_and_comes_back(export):
 
 
 def test_totals_and_looked_up_amounts_stay(export):
-    assert results(export(workbook(KEPT))) == [result for _, result in KEPT]
+    def settings(book, page, people):
+        people.write_column("H1", ["Contact", "Tax", "Discount", "[SKU-12] bolt"])
+        people.write_column("I1", ["help@example.com", 0.2, 0.4])
+
+    assert results(export(workbook(KEPT, settings))) == [result for _, result in KEPT]
 
 
 def test_only_the_part_that_is_not_masked_yet_gets_a_token(export):
@@ -99,6 +115,50 @@ def test_only_the_part_that_is_not_masked_yet_gets_a_token(export):
     key = "=People!A2&RIGHT(People!B2,4)", "Dana Whitfield4399"
     first, second = results(export(workbook([letter, key])))
     assert first == "Dear [PERSON-1], pay 25" and "4399" not in second
+
+
+def test_looked_up_or_cut_name_keeps_the_amount_beside_it(export):
+    found = '=INDEX(People!A:A,3)&": "&People!D2*2', "Omar Haddad: 25"
+    first = '=LEFT(People!A2,4)&": "&People!D2*2', "Dana: 25"
+    cut = "=LEFT(People!A2,9)", "Dana Whit"
+    found, first, cut = results(export(workbook([found, first, cut])))
+    assert found.endswith("]: 25") and first.endswith("]: 25") and "Whit" not in cut
+
+
+def test_formulas_may_refer_back_and_forth(export):
+    pairs = [
+        (f"=A{n + 1}+1", f"=A{n - 2}+1" if n > 1 else "=People!C2+1") for n in range(1, 300, 2)
+    ]
+    masked = results(export(workbook([(text, 7000) for pair in pairs for text in pair])))
+    assert set(masked) == {"[TEXT-1]"}
+
+
+def test_filter_loses_the_results_that_it_had_chosen(export):
+    def more(book, page, people):
+        page.autofilter("A1:A2")
+        page.filter_column_list("A", ["4399", "Ends"])
+
+    before = workbook([('="Ends"', "Ends"), HIDDEN[0]], more)
+    assert find(export(before), SHEET, "//x:filter/@val") == ["[TEXT-1]", "Ends"]
+    assert find(export(export.read(before), kim), SHEET, "//x:filter/@val") == ["4399", "Ends"]
+
+
+def test_forgetting_a_value_takes_what_was_cut_from_it(make_gate):
+    gate = make_gate("sources: {}")
+    run = gate.run(kim)
+    formulas = [HIDDEN[0], HIDDEN[3], ("=People!C2", BORN)]
+    Path("in.xlsx").write_bytes(run.read(workbook(formulas), "crm"))
+    gate.forget(value="536-90-4399")
+    gate.forget(value="1984-03-07")
+    restored = run.export("in.xlsx", "out.xlsx").path.read_bytes()
+    assert results(restored) == ["[TEXT-1]", "4311", "[TEXT-3]"]
+
+
+def test_result_made_from_a_kind_of_the_policy(make_gate):
+    run = make_gate("detection: {kinds: {STAFF_ID: {pattern: 'E-[0-9]{6}'}}}").run(lee)
+    formulas = [("=RIGHT(People!G1,3)", "456")]
+    before = workbook(formulas, lambda book, page, people: people.write("G1", "E-123456"))
+    assert results(run.read(before, "crm")) == ["[TEXT-1]"]
 
 
 def test_part_of_a_secret_never_comes_back(export):
@@ -155,23 +215,25 @@ def test_pivot_table_loses_the_results_that_it_had_copied(export):
         f'<row r="1">{text_cell("A1", "SSN")}{text_cell("B1", "Ends")}</row>'
         f'<row r="2">{text_cell("A2", "536-90-4399")}'
         '<c r="B2" t="str"><f>RIGHT(A2,4)</f><v>4399</v></c></row>'
-        '<row r="9"><c r="A9" t="s"><v>0</v></c><c r="B9"><v>7</v></c></row>'
+        '<row r="9"><c r="A9" t="s"><v>0</v></c><c r="B9"><v>4399</v></c></row>'
     )
     cache = (
         '<cacheSource><worksheetSource ref="A1:B2" sheet="Data"/></cacheSource><cacheFields>'
         '<cacheField name="SSN"/><cacheField name="Ends"><sharedItems><s v="4399"/></sharedItems>'
         "</cacheField></cacheFields>"
     )
+    location = '<location ref="A8:B9" firstDataRow="1" firstDataCol="1"/>'
     parts = {
         "xl/worksheets/_rels/sheet1.xml.rels": links(("pivotTable", "../pivot.xml")),
-        "xl/pivot.xml": xml("pivotTableDefinition", '<location ref="A8:B9"/>'),
+        "xl/pivot.xml": xml("pivotTableDefinition", location),
         "xl/_rels/pivot.xml.rels": links(("pivotCacheDefinition", "cache.xml")),
         "xl/cache.xml": xml("pivotCacheDefinition", cache),
         "xl/_rels/cache.xml.rels": links(("pivotCacheRecords", "records.xml")),
         "xl/records.xml": xml("pivotCacheRecords", '<r><m/><s v="4399"/></r>'),
     }
     masked = export(xlsx(rows, strings="<si><t>4399</t></si>", parts=parts))
-    assert "4399" not in words(masked) and words(masked).count("[TEXT-1]") == 4
+    assert words(masked).count("[TEXT-1]") == 4 and words(masked).count("4399") == 1
+    assert find(masked, SHEET, "//x:c[@r='B9']/x:v/text()") == ["4399"]  # a total, by chance
 
 
 def test_pivot_groups_do_not_start_at_a_birth_date(export):
@@ -227,7 +289,12 @@ def test_opendocument_results_charts_and_pivot_tables(export):
     pivot = (
         '<table:data-pilot-table table:target-range-address="Other.A2:Other.B3">'
         "<table:source-cell-range table:cell-range-address=\"'Our people'.A1:'Our people'.D2\"/>"
-        '<table:data-pilot-member table:name="4399"/></table:data-pilot-table>'
+        '<table:data-pilot-field table:orientation="row">'
+        '<table:data-pilot-member table:name="4399"/></table:data-pilot-field>'
+        "</table:data-pilot-table>"
+        "<table:database-range table:target-range-address=\"'Our people'.A1:'Our people'.D2\">"
+        '<table:filter-condition table:field-number="3" table:operator="=" table:value="4399"/>'
+        "</table:database-range>"
     )
     source = "<draw:g><draw:desc>'Our people'.B2:'Our people'.C2</draw:desc></draw:g>"
     for points in (

@@ -27,6 +27,8 @@ class Format(NamedTuple):
 
     def number(self, text: str) -> str | None:
         """The number that is shown as `text`, if a spreadsheet can hold it exactly."""
+        if IS_NUMBER(text) and not text.isdigit() and self.show(text) == text:
+            return text  # a formula's result, such as 3.2E-8, or a date before the epoch
         number = text if self.role == "number" else re.sub(r"\D", "", text).lstrip("0")
         if self.epoch:
             try:

@@ -5,40 +5,50 @@ a masked cell (`sources`) may say only what its sources and its formula still sa
 """
 
 import io
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
 
+from exitgate import tokens
 from exitgate.content.editor import Editor, Edits, Spot
 from exitgate.content.limits import Where
 from exitgate.content.office.blocks import Element, root_name
 from exitgate.content.office.package import Package
 from exitgate.content.office.results import excel, opendocument
-from exitgate.content.office.results.grid import Content, Grid
+from exitgate.content.office.results.grid import Grid, Hidden
 from exitgate.content.office.results.holder import Holder
-from exitgate.content.office.results.sources import Area, Place
+from exitgate.content.office.results.sources import ANY_SHEET, Area, Place
 from exitgate.content.urls import holds_token
 from exitgate.content.zips import Member, Zip
 
 type Book = excel.Book | opendocument.Book
 
+_KIND = re.compile(rf"\[({tokens.KIND_NAME.pattern})-")
+
 
 class Noticing:
-    """An editor that notes the places that it edits, and whether it wrote a token."""
+    """An editor that notes the places that it edits, and the tokens that it writes."""
 
     def __init__(self, editor: Editor) -> None:
-        self._editor, self.masked = editor, False
+        self._editor = editor
         self.places: set[str] = set()
+        self.with_tokens: list[str] = []
         self.passes = editor.passes
         self.withheld = editor.withheld
 
     def edit(self, texts: Sequence[str], spots: Sequence[Spot]) -> Edits:
         edits = self._editor.edit(texts, spots)
         self.places.update([spots[index].place for index in edits])
-        if not self.masked:
-            new = "\n".join([edit.text for found in edits.values() for edit in found])
-            self.masked = holds_token(new)
+        new = "\n".join([edit.text for found in edits.values() for edit in found])
+        if "[" in new or holds_token(new):
+            self.with_tokens.append(new)
         return edits
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """The built-in ones, and the policy's own that it has written."""
+        return tokens.KINDS.union(*map(_KIND.findall, self.with_tokens))
 
 
 def hide(
@@ -48,7 +58,7 @@ def hide(
     editor: Noticing,
     where: Where,
 ) -> None:
-    if not editor.masked:
+    if not any(map(holds_token, editor.with_tokens)):
         return
     charts = {
         member: excel.Chart(partial(package.part, member), number)
@@ -58,7 +68,7 @@ def hide(
     if "workbook" in roots.values():
         if charts or with_formulas:
             book = excel.Book(package, roots, with_formulas)
-            _hide(book, [*charts.values()], editor, where, book.areas_at(editor.places))
+            _hide(book, [*charts.values()], editor, where, book.columns_at(editor.places))
     elif with_formulas:
         for content in (member for member in roots if member in with_formulas):
             _hide(opendocument.Book(package, roots, content), [], editor, where)
@@ -71,7 +81,7 @@ def hide(
                     )
 
 
-def _hide_in_chart(chart: Holder, data: bytes, editor: Editor, where: Where) -> None:
+def _hide_in_chart(chart: Holder, data: bytes, editor: Noticing, where: Where) -> None:
     """In a document or on a slide, a chart copies from a workbook of its own, masked by now."""
     if not data.startswith(b"PK"):
         return
@@ -83,25 +93,25 @@ def _hide_in_chart(chart: Holder, data: bytes, editor: Editor, where: Where) -> 
 def _hide(
     book: Book,
     charts: Sequence[Holder],
-    editor: Editor,
+    editor: Noticing,
     where: Where,
-    edited: Sequence[Area] | None = None,
+    edited: Mapping[str, Collection[int]] | None = None,
 ) -> None:
     """`edited` takes in every masked cell. Most formulas read none, which spares a reading."""
     holders = [*book.holders, *charts]
     # All are found before any is read: OpenDocument defines its names last.
     formulas = [item for holder in holders for item in holder.formulas().items()]
     results = {place: book.targets.sources(formula, place) for place, formula in formulas}
-    read = (area for sources in results.values() for area in sources.areas)
-    if edited is not None and not any(area.meets(other) for area in read for other in edited):
+    read = {(a.sheet, a.left, a.right) for sources in results.values() for a in sources.areas}
+    if edited is not None and not any(_meets(edited, *span) for span in read):
         return
-    grid = Grid(results)
+    grid = Grid(results, editor.kinds)
     for holder in holders:
-        if grid.columns(holder.sheet) or not holder.sheet:
+        if grid.reads(holder.sheet) or not holder.sheet:
             holder.visit(partial(_load, grid, holder))
     if not (hidden := grid.hide(editor, where)):
         return
-    pivots = book.follow_in_pivots(hidden)
+    pivots = book.follow(hidden)
     sheets = {"", *(place.sheet for place in hidden), *(area.sheet for area in pivots)}
     for holder in holders:
         if holder.sheet in sheets:
@@ -109,13 +119,18 @@ def _hide(
     book.save()
 
 
+def _meets(edited: Mapping[str, Collection[int]], sheet: str, left: int, right: int) -> bool:
+    columns = edited.get(sheet, ())
+    return sheet == ANY_SHEET or any(not column or left <= column <= right for column in columns)
+
+
 def _load(grid: Grid, holder: Holder, place: Place, cell: Element) -> None:
-    if place.column in grid.columns(place.sheet):
+    if grid.wants(place.sheet, place.column):
         grid.put(place, holder.read(cell))
 
 
 def _write(
-    hidden: Mapping[Place, tuple[Content, str]],
+    hidden: Hidden,
     pivots: Mapping[Area, Mapping[str, str]],
     holder: Holder,
     place: Place,

@@ -10,15 +10,15 @@ from exitgate.content.office.blocks import Element, Part, local
 from exitgate.content.office.cells import column_number
 from exitgate.content.office.dialects import from_units, to_units
 from exitgate.content.office.package import Package
-from exitgate.content.office.results.grid import Content
-from exitgate.content.office.results.holder import Holder
+from exitgate.content.office.results.grid import Content, Hidden, hidden_in
+from exitgate.content.office.results.holder import Holder, count_in, said
 from exitgate.content.office.results.sources import Area, Formula, Place, Targets
 from exitgate.content.office.strings import Strings, runs, text_of
 from exitgate.content.zips import Member
 
 _DIGITS = "0123456789"
 _REFERENCE = re.compile(r"([A-Z]{1,3})([0-9]+)").fullmatch
-_IN_COLUMN = re.compile(r"!column ([0-9]+)").fullmatch
+_IN_COLUMN = re.compile(r"column ([0-9]+)").fullmatch
 
 
 class Book:
@@ -47,22 +47,20 @@ class Book:
             strings.load(self._package.part(member, blocks.RECORDS_BLOCK))
         return strings
 
-    def areas_at(self, places: Collection[str]) -> list[Area]:
-        """The columns that these places of spots name; for any other in a sheet, all of it."""
-        areas = []
-        for member, sheet in self._sheets.items():
-            own = self._package.where(member).place
-            for place in (place for place in places if place.startswith(own)):
-                column = _IN_COLUMN(place.removeprefix(own))
-                areas.append(
-                    Area(sheet, int(column[1]), right=int(column[1])) if column else Area(sheet)
-                )
-        return areas
+    def columns_at(self, places: Collection[str]) -> dict[str, set[int]]:
+        """By sheet, the columns that these places of spots name; 0 for a place that names none."""
+        sheets = {self._package.where(part).place: name for part, name in self._sheets.items()}
+        columns: dict[str, set[int]] = {}
+        for place in places:
+            part, _, inside = (place, "", "") if place in sheets else place.rpartition("!")
+            if part in sheets:
+                column = _IN_COLUMN(inside)
+                columns.setdefault(sheets[part], set()).add(int(column[1]) if column else 0)
+        return columns
 
-    def follow_in_pivots(
-        self, hidden: Mapping[Place, tuple[Content, str]]
-    ) -> dict[Area, dict[str, str]]:
-        """Hide the same in pivot caches. Returns each pivot table's area, with its new labels."""
+    def follow(self, hidden: Hidden) -> dict[Area, dict[str, str]]:
+        """Hide the same in filters and pivot caches. Returns where pivots show which labels."""
+        self._follow_in_filters(hidden)
         labels = {
             cache: self._follow_in_cache(cache, hidden)
             for cache in self._with_root("pivotCacheDefinition")
@@ -72,7 +70,7 @@ class Book:
         def read(sheet: str, new: dict[str, str], root: Element) -> None:
             for location in root.iterfind("{*}location"):
                 if new and (area := self.targets.area(location.get("ref", ""), sheet)):
-                    areas[area._replace(top=1)] = new  # its filters stand above it
+                    areas.update(dict.fromkeys(_pivot_labels(area, said(location)), new))
 
         for member, sheet in self._sheets.items():
             for table in self._package.linked(member, "pivotTable"):
@@ -108,9 +106,25 @@ class Book:
         if area := self.targets.area(table.get("ref", ""), sheet):
             self.targets.tables[table.get("displayName", "").casefold()] = area, names
 
-    def _follow_in_cache(
-        self, cache: Member, hidden: Mapping[Place, tuple[Content, str]]
-    ) -> dict[str, str]:
+    def _follow_in_filters(self, hidden: Hidden) -> None:
+        def edit(sheet: str, root: Element) -> bool:
+            changed = False
+            for column in root.iterfind(".//{*}autoFilter/{*}filterColumn"):
+                area = self.targets.area(str(column.xpath("string(../@ref)")), sheet)
+                new = hidden_in(hidden, area).get(count_in(said(column), "colId", 0), {})
+                for chosen in column.iter("{*}filter"):
+                    if text := new.get(from_units(chosen.get("val", ""))):
+                        chosen.set("val", to_units(text))
+                        changed = True
+            return changed
+
+        sheets = {place.sheet for place in hidden}
+        for member, sheet in self._sheets.items():
+            for part in [member, *self._package.linked(member, "table")] * (sheet in sheets):
+                reader = self._package.part(part, blocks.RECORDS_BLOCK)
+                reader.rewrite(partial(edit, sheet), _skip_rows)
+
+    def _follow_in_cache(self, cache: Member, hidden: Hidden) -> dict[str, str]:
         fields: dict[int, dict[str, str]] = {}
         labels: dict[str, str] = {}
         count = -1
@@ -120,9 +134,7 @@ class Book:
             for source in root.iterfind("{*}cacheSource/{*}worksheetSource"):
                 reference = source.get("ref") or source.get("name", "")
                 area = self.targets.area(reference, source.get("sheet", "").casefold())
-                for place, (old, new) in hidden.items():
-                    if area and area.holds(place):
-                        fields.setdefault(place.column - area.left, {})[old.key] = new
+                fields.update(hidden_in(hidden, area))
             edited, continued = [], blocks.reopened(root)
             for field in root.iterfind("{*}cacheFields/{*}cacheField"):
                 count += field not in continued
@@ -161,7 +173,9 @@ class _Sheet(Holder):
                     continue
                 if reference := _REFERENCE(cell.get("r", "")):
                     place = Place(self.sheet, column_number(reference[1]), int(reference[2]))
-                    formula = found[place] = self.formula(place, cell)
+                    formula = self.formula(place, cell)
+                    if cell.findtext("{*}v", "") not in ("", "0") or cell.get("t") == "inlineStr":
+                        found[place] = formula
                 if not reference or (formula and formula.fills and formula.fills.size > 1):
                     enough = False
 
@@ -246,6 +260,21 @@ class Chart(Holder):
 
     def write(self, cell: Element, text: str) -> None:
         cell.text = text
+
+
+def _skip_rows(block: str, inside: str) -> str | None:
+    return block if inside.endswith("sheetData") and block.endswith("row>") else None
+
+
+def _pivot_labels(area: Area, location: Mapping[str, str]) -> list[Area]:
+    """Beside and above its totals, which may equal a label by chance. Filters stand higher up."""
+    top = area.top - 1 - count_in(location, "rowPageCount", 0)
+    bottom = area.top - 1 + count_in(location, "firstDataRow", 0)
+    wider = 3 * count_in(location, "colPageCount", 0)
+    return [
+        area._replace(right=area.left - 1 + count_in(location, "firstDataCol", 0)),
+        area._replace(top=top, bottom=bottom, right=area.right + wider),
+    ]
 
 
 def _set_runs(item: Element, text: str) -> None:

@@ -1,7 +1,7 @@
 """A part that holds cells or copies of them, in any format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from exitgate.content.office.blocks import Element, Part, attributes, local
 from exitgate.content.office.results.grid import Content
@@ -55,3 +55,8 @@ class Holder(ABC):
 def said(element: Element) -> dict[str, str]:
     """Its attributes by their local names."""
     return {local(key): value for key, value in attributes(element)}
+
+
+def count_in(told: Mapping[str, str], name: str, least: int = 1) -> int:
+    value = told.get(name, "")
+    return max(least, int(value)) if value.isdecimal() else least

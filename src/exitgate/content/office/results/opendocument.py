@@ -1,7 +1,8 @@
 """Results in OpenDocument: a spreadsheet's cells, and the table that each chart keeps."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -11,8 +12,8 @@ from exitgate.content.limits import Where
 from exitgate.content.office import blocks, numbers, repairs
 from exitgate.content.office.blocks import Element, Part, local
 from exitgate.content.office.package import Package
-from exitgate.content.office.results.grid import Content
-from exitgate.content.office.results.holder import Holder, said
+from exitgate.content.office.results.grid import Content, Hidden, hidden_in
+from exitgate.content.office.results.holder import Holder, count_in, said
 from exitgate.content.office.results.sources import Area, Formula, Place, Targets
 from exitgate.content.zips import Member
 
@@ -41,22 +42,24 @@ class Book:
             and member.name.startswith(folder)
         ]
 
-    def follow_in_pivots(
-        self, hidden: Mapping[Place, tuple[Content, str]]
-    ) -> dict[Area, dict[str, str]]:
-        """Hide the same in pivot tables' members. Returns each one's area, with its new labels."""
+    def follow(self, hidden: Hidden) -> dict[Area, dict[str, str]]:
+        """Hide the same in filters and pivot tables. Returns where those show which labels."""
         areas: dict[Area, dict[str, str]] = {}
 
         def edit(root: Element) -> bool:
             changed = False
+            for test in root.iterfind(".//{*}database-range//{*}filter-condition"):
+                source = self._area(next(test.iterancestors("{*}database-range")), "target")
+                new = hidden_in(hidden, source).get(count_in(said(test), "field-number", 0), {})
+                if said(test).get("operator") == "=":
+                    changed |= bool(_replace(test.iter("{*}*"), "value", new))
             for pivot in root.iter("{*}data-pilot-table"):
-                new = self._hidden_in_source(pivot, hidden)
-                area = self.targets.area(_references(said(pivot).get("target-range-address", "")))
-                for member in pivot.iter("{*}data-pilot-member"):
-                    for key, name in blocks.attributes(member):
-                        if local(key) == "name" and name in new and area:
-                            member.set(key, areas.setdefault(area, {}).setdefault(name, new[name]))
-                            changed = True
+                sources = (self._area(s, "cell") for s in pivot.iter("{*}source-cell-range"))
+                columns = (new for area in sources for new in hidden_in(hidden, area).values())
+                members = pivot.iter("{*}data-pilot-member")
+                if labels := _replace(members, "name", ChainMap(*columns)):
+                    areas.update(dict.fromkeys(self._pivot_labels(pivot), labels))
+                    changed = True
             return changed
 
         self._content().rewrite(edit)
@@ -65,16 +68,20 @@ class Book:
     def save(self) -> None:
         """Its cells hold their own strings."""
 
-    def _hidden_in_source(
-        self, pivot: Element, hidden: Mapping[Place, tuple[Content, str]]
-    ) -> dict[str, str]:
-        ranges = (said(source) for source in pivot.iter("{*}source-cell-range"))
-        areas = [self.targets.area(_references(r.get("cell-range-address", ""))) for r in ranges]
-        return {
-            old.key: new
-            for place, (old, new) in hidden.items()
-            if any(area and area.holds(place) for area in areas)
-        }
+    def _area(self, element: Element, name: str) -> Area | None:
+        return self.targets.area(_references(said(element).get(f"{name}-range-address", "")))
+
+    def _pivot_labels(self, pivot: Element) -> list[Area]:
+        """Beside and above its totals, which may equal a label by chance."""
+        if not (area := self._area(pivot, "target")):
+            return []
+        ways = [said(field).get("orientation") for field in pivot.iter("{*}data-pilot-field")]
+        buttons = _ADDRESS.findall(said(pivot).get("buttons", ""))
+        rows = [found.top for _, cell, _, _ in buttons if (found := self.targets.area(cell))]
+        # The last button is beside the column labels if it is for rows, and above them if not.
+        bottom = max(rows, default=area.top - 1) + ("row" not in ways) * ways.count("column")
+        right = area.left - 1 + ways.count("row")
+        return [area._replace(right=right), area._replace(bottom=bottom)]
 
 
 class _Sheets(Holder):
@@ -101,8 +108,8 @@ class _Sheets(Holder):
         told = said(cell)
         if "formula" not in told:
             return None
-        right = place.column + _count(told, "number-matrix-columns-spanned") - 1
-        bottom = place.row + _count(told, "number-matrix-rows-spanned") - 1
+        right = place.column + count_in(told, "number-matrix-columns-spanned") - 1
+        bottom = place.row + count_in(told, "number-matrix-rows-spanned") - 1
         return Formula(_as_in_excel(told["formula"]), fills=Area(*place, right, bottom))
 
     def read(self, cell: Element) -> Content:
@@ -134,11 +141,11 @@ class _Sheets(Holder):
                 repairs.after_text(paragraph, [cell], in_tail=False)
 
     def _cells_of(self, row: Element) -> Iterator[tuple[Place, Element]]:
-        rows = range(self._row + 1, self._row + 1 + _count(said(row), "number-rows-repeated"))
+        rows = range(self._row + 1, self._row + 1 + count_in(said(row), "number-rows-repeated"))
         self._row, column = rows[-1], 1
         for cell in row.iterchildren("{*}table-cell", "{*}covered-table-cell"):
             told = said(cell)
-            columns = range(column, column := column + _count(told, "number-columns-repeated"))
+            columns = range(column, column := column + count_in(told, "number-columns-repeated"))
             if "value-type" in told or "formula" in told or len(cell):
                 self._where.spend(inflated_bytes=_CELL_BYTES * (len(columns) * len(rows) - 1))
                 yield from ((Place(self._name, *at), cell) for at in product(columns, rows))
@@ -170,9 +177,14 @@ class _Chart(_Sheets):
         return Formula(text, fills=Area(*place, place.column, place.row + further))
 
 
-def _count(told: Mapping[str, str], name: str) -> int:
-    value = told.get(name, "")
-    return max(1, int(value)) if value.isdecimal() else 1
+def _replace(elements: Iterable[Element], name: str, new: Mapping[str, str]) -> dict[str, str]:
+    """Returns the values of this attribute that it replaced, with their new text."""
+    replaced: dict[str, str] = {}
+    for element in elements:
+        for key, old in blocks.attributes(element):
+            if local(key) == name and old in new:
+                element.set(key, replaced.setdefault(old, new[old]))
+    return replaced
 
 
 def _text(element: Element) -> str:

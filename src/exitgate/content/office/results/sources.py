@@ -5,11 +5,14 @@ A cell that is only compared, counted, looked up by, or added into a total is no
 
 import re
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import NamedTuple
 
 from exitgate.content.office.cells import column_number
 
 LAST_COLUMN, LAST_ROW = 1 << 14, 1 << 24
+#: Where `INDIRECT` may lead. No sheet can have this name.
+ANY_SHEET = "*"
 _DEEPEST_NAME = 8
 _CORNER = r"\$?[A-Z]{1,3}\$?\d{1,8}"
 _PART = re.compile(
@@ -26,10 +29,18 @@ _COLUMN = re.compile(r"(?:'.|[^\[\]'@])++")
 _VENDOR = re.compile(r"\A(?:_XL\w+\.|COM\.MICROSOFT\.|ORG\.\w+\.)+")
 _GIVES_NOTHING = re.compile(
     r"D?COUNT\w*|(?:SUM|AVERAGE)IFS?|DSUM|DAVERAGE|X?MATCH|(?:LEN|FIND|SEARCH)B?|EXACT|AND|X?OR|NOT"
-    r"|IS(?!O\Z|OWEEK)\w+|ROWS?|COLUMNS?|RANK|GETPIVOTDATA"
+    r"|IS(?!O\Z|OWEEK)\w+|ROWS?|COLUMNS?|RANK|GETPIVOTDATA|SUBTOTAL|AGGREGATE|FREQUENCY|CELL"
 ).fullmatch
-_TOTALS = {"SUM", "SUMPRODUCT", "AVERAGE", "SUBTOTAL", "AGGREGATE", "STDEV", "VAR"}
-_ROUNDS = re.compile(r"M?ROUND\w*|INT|TRUNC|ABS|CEILING|FLOOR|MEDIAN|PRODUCT").fullmatch
+_TOTALS = {"SUM", "SUMPRODUCT", "AVERAGE", "STDEV", "VAR"}
+_CALCULATES = re.compile(
+    r"M?ROUND\w*|INT|TRUNC|ABS|CEILING|FLOOR|MEDIAN|PRODUCT|POWER|SQRT|PERCENTILE|QUARTILE"
+    r"|[IP]?PMT|[FP]V|X?NPV|[XM]?IRR|RATE|NPER"
+).fullmatch
+_USE = re.compile(
+    r"(?P<PICKED>[VHX]?LOOKUP|INDEX|OFFSET|INDIRECT)"
+    r"|(?P<AS_DATE>YEAR|YEARFRAC|MONTH|DAYS?|WEEKDAY|DATEDIF|EDATE|EOMONTH)"
+    r"|(?P<CUT>(?:LEFT|RIGHT|MID|REPLACE)B?|SUBSTITUTE|TEXT(?:BEFORE|AFTER|SPLIT)|REGEX\w*|MOD)"
+).fullmatch
 #: The arguments that the result is taken from. The others choose among them.
 _TAKES = {
     **dict.fromkeys(("INDEX", "MAXIFS", "MINIFS", "SORTBY", "OFFSET"), slice(1)),
@@ -47,25 +58,30 @@ class Place(NamedTuple):
     row: int
 
 
+class Use(IntEnum):
+    """The most that a formula does to the cells of an area."""
+
+    WHOLE = 0
+    PICKED = 1  # it takes one of them
+    AS_DATE = 2
+    CUT = 3
+
+
 class Area(NamedTuple):
     sheet: str
     left: int = 1
     top: int = 1
     right: int = LAST_COLUMN
     bottom: int = LAST_ROW
+    use: Use = Use.WHOLE
 
     @property
     def size(self) -> int:
         return (self.right - self.left + 1) * (self.bottom - self.top + 1)
 
-    def meets(self, other: Area) -> bool:
-        across = self.left <= other.right and other.left <= self.right
-        down = self.top <= other.bottom and other.top <= self.bottom
-        return across and down and self.sheet == other.sheet
-
     def holds(self, place: Place) -> bool:
         across, down = self.left <= place[1] <= self.right, self.top <= place[2] <= self.bottom
-        return across and down and place[0] == self.sheet
+        return across and down and self.sheet in (place[0], ANY_SHEET)
 
 
 class Formula(NamedTuple):
@@ -120,7 +136,7 @@ class _Reading:
             if kind == "open":
                 calls.append((_VENDOR.sub("", part[kind].upper()).partition(".")[0], [_Argument()]))
             elif kind == "close" and len(calls) > 1:
-                found = self._result(*calls.pop())
+                found = _used(function, self._result(*calls.pop()))
                 calls[-1][1][-1].areas += found
                 calls[-1][1][-1].text += "()"
             elif kind == "next":
@@ -152,11 +168,11 @@ class _Reading:
         if _GIVES_NOTHING(function):
             return []
         areas = _areas(arguments[_TAKES.get(function, slice(None))])
-        self.calculates |= function in _TOTALS or bool(_ROUNDS(function))
+        self.calculates |= function in _TOTALS or bool(_CALCULATES(function))
         if function in _TOTALS:
             return [area for area in areas if area.size == 1]
         if function == "INDIRECT":
-            return list(map(Area, self._targets.sheets))
+            return [Area(ANY_SHEET)]
         if function in ("OFFSET", "ANCHORARRAY"):
             return [Area(area.sheet) for area in areas]
         nth = arguments[2].text if len(arguments) > 2 else ""
@@ -212,6 +228,12 @@ class _Reading:
             self._named[name] = list(dict.fromkeys(area for areas in found for area in areas))
             self._shift = shift
         return self._named.get(name, [])
+
+
+def _used(function: str, areas: list[Area]) -> list[Area]:
+    if not (areas and (found := _USE(function))):
+        return areas
+    return [area._replace(use=max(area.use, Use[str(found.lastgroup)])) for area in areas]
 
 
 def _areas(arguments: list[_Argument]) -> list[Area]:
