@@ -97,7 +97,7 @@ def _cut_from(spellings: set[str], values: dict[str, str]) -> set[str]:
     wholes = [text.casefold() for text in spellings]
     for text in spellings:
         with suppress(ValueError):
-            wholes.append(str((date.fromisoformat(text) - _SPREADSHEET_EPOCH).days))
+            wholes.append(str((date.fromisoformat(text[:10]) - _SPREADSHEET_EPOCH).days))
     return {
         token
         for token, part in values.items()

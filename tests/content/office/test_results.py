@@ -314,3 +314,16 @@ def test_restored_result_counts_as_an_original(make_gate):
     run = make_gate("sources: {}").run(kim)
     Path("in.xlsx").write_bytes(run.read(workbook(HIDDEN[:1]), "crm"))
     assert run.export("in.xlsx", "out.xlsx").restored["TEXT"] == 1
+
+
+@pytest.mark.parametrize("time", [(0, 0), (14, 30), (23, 59, 59, 250_000)])
+def test_a_masked_date_comes_back_with_its_time_of_day(make_gate, time):
+    born, book = datetime.datetime(1984, 3, 7, *time), openpyxl.Workbook()
+    for row in ["Ward", "Date of birth"], ["North", born], ["South", datetime.date(1990, 1, 2)]:
+        book.active.append(row)
+    book.save("in.xlsx")
+    run = make_gate("sources: {}").run(kim)
+    Path("masked.xlsx").write_bytes(run.read(Path("in.xlsx").read_bytes(), "crm"))
+    run.export("masked.xlsx", "out.xlsx")
+    assert openpyxl.load_workbook("masked.xlsx").active["B2"].value == "[DATE_OF_BIRTH-1]"
+    assert openpyxl.load_workbook("out.xlsx").active["B2"].value == born

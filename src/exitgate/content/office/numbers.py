@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import date
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +16,8 @@ _IS_GROUPED = re.compile(r"[+(]*\d*[0#][\d#]*+(?:[-. ()]+[0#]++)+").fullmatch
 _IS_FLOAT = re.compile(r"[0-9]{1,20}(?:\.[0-9]{0,20})?(?:[eE]\+?[0-9]{1,2})?").fullmatch
 IS_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?").fullmatch
 KEEPS_ITS_DIGITS = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,17})?").fullmatch
+_IS_DAYS = re.compile(r"[0-9]{1,6}(?:\.[0-9]{0,30})?").fullmatch
+_DAY = timedelta(days=1)
 _BUILT_IN_DATES = (*range(14, 18), 22, *range(27, 32), 36, *range(50, 59))
 BUILT_IN = {str(number): "yyyy-mm-dd" for number in _BUILT_IN_DATES}
 
@@ -32,9 +34,10 @@ class Format(NamedTuple):
         number = text if self.role == "number" else re.sub(r"\D", "", text).lstrip("0")
         if self.epoch:
             try:
-                number = str(date.fromisoformat(text).toordinal() - self.epoch)
-            except ValueError:
+                days = (datetime.fromisoformat(text) - datetime.fromordinal(self.epoch)) / _DAY
+            except ValueError, TypeError:  # the second for one with a time zone
                 return None
+            number = repr(days).removesuffix(".0")
         return number if KEEPS_ITS_DIGITS(number) and self.show(number) == text else None
 
 
@@ -61,10 +64,11 @@ def _is_identifier(section: str) -> bool:
 
 
 def _as_date(epoch: int, value: str) -> str:
-    days = value.partition(".")[0]
-    if days.isascii() and days.isdigit() and len(days) <= 6 and "E" not in value.upper():
-        return date.fromordinal(epoch + int(days)).isoformat()
-    return plain(value)
+    if not _IS_DAYS(value):
+        return plain(value)
+    milliseconds = round(float(value) * 86_400_000)  # as fine as a spreadsheet's times are
+    moment = datetime.fromordinal(epoch) + timedelta(milliseconds=milliseconds)
+    return moment.isoformat().removesuffix("T00:00:00")
 
 
 def _in_groups(sections: list[str], value: str) -> str:
