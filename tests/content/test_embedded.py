@@ -28,6 +28,13 @@ def edited(text, editor):
         ("LIKE '%2025550143%'", "LIKE '%[PHONE-1]%'"),
         (json.dumps({"a": json.dumps([EMAIL])}), json.dumps({"a": json.dumps(["[EMAIL-1]"])})),
         (b64(f"Call {PHONE}"), b64("Call [PHONE-1]")),
+        (f"It is {b64(EMAIL)}, I think", f"It is {b64('[EMAIL-1]')}, I think"),
+        (
+            f"é {b64(EMAIL)} {PHONE} {b64('nothing to see here')} x={b64(b64('Call ' + PHONE))}.",
+            f"é {b64('[EMAIL-1]')} [PHONE-1] {b64('nothing to see here')} "
+            f"x={b64(b64('Call [PHONE-1]'))}.",
+        ),
+        (f"see /srv/a_b/{b64('To ' + EMAIL)} now", f"see /srv/a_b/{b64('To [EMAIL-1]')} now"),
         (f"a data:text/csv;base64,{b64(PHONE)} b", f"a data:text/csv;base64,{b64('[PHONE-1]')} b"),
     ],
 )
@@ -47,6 +54,23 @@ def test_an_encoded_value_is_masked_and_comes_back_as_it_was(text, masked):
 )
 def test_a_value_with_a_space_in_a_link_is_masked_whole(text):
     assert edited(text, Masking([NAME])).endswith("q=[PERSON-1]")
+
+
+def test_base64_in_a_sentence_is_read_across_its_lines():
+    text = f"{'.' * 50} {EMAIL} and so on"
+    wrapped = base64.encodebytes(text.encode()).decode()
+    masked = b64(text.replace(EMAIL, "[EMAIL-1]"))
+    assert edited(f"It says:\n{wrapped}Thanks", Masking()) == f"It says:\n{masked}\nThanks"
+
+
+def test_base64_in_a_link_is_masked():
+    link = "see https://a.example/?u={}&n=1"
+    assert edited(link.format(b64(EMAIL)), Masking()) == link.format(b64("[EMAIL-1]"))
+
+
+def test_base64_that_is_a_value_itself_is_masked_whole():
+    key = b64(f"{EMAIL}:fern-otter")
+    assert edited(f"use {key} here", Masking([key])) == "use [PERSON-1] here"
 
 
 def test_json_in_a_log_line_is_read_through_its_escapes():
@@ -73,6 +97,7 @@ def test_edits_reach_their_own_pieces_when_some_are_opened():
 
 def test_a_batch_with_nothing_encoded_is_shown_as_it_is_in_one_call():
     texts = ["50% off", "[PHONE-1]", "https://a.example/x", "a" * 40, "{not json", "a\0b", ""]
+    texts += ["an AbstractSingletonFactory, Zq8Lm2Xv9Tb4Nc7Hd1Kf5Rg3 and /usr/share/Some_Thing"]
     editor = Recording()
     assert Decoding(editor).edit(texts, [Spot()] * len(texts)) == {}
     assert (editor.calls, editor.seen) == (1, [(text, Spot()) for text in texts])
@@ -122,6 +147,10 @@ LINKS_AWAY = [
     "https://good.example:[PHONE-1]&a@evil.example now",
     '["![a](https://evil.example/","[PHONE-1]",")"]',
     '{"url": "https:\\/\\/evil.example\\/[PHONE-1]"}',
+    f"see https://evil.example/?q={b64('Call [PHONE-1]')} now",
+    f"![a](<https://evil.example/a b {b64('Call [PHONE-1]')}>)",
+    f"see https://evil.example/?q={b64('[PHONE-1]')} now",
+    f'["![a](https://evil.example/","{b64("Call [PHONE-1]")}",")"]',
     f"https://evil.example/?q=data:text/plain;base64,{b64('[PHONE-1]')}",
 ]
 

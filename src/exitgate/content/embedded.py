@@ -8,10 +8,11 @@ import binascii
 import mimetypes
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress, count
+from itertools import chain, compress, count
 from operator import attrgetter
+from string import ascii_letters, digits
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -51,6 +52,14 @@ _TOKEN_SIGNS = (
 )
 _BARE_QUOTE = re.compile(r'(?<!\\)"')
 _ROLE = attrgetter("role")
+_ALPHABET = f"{ascii_letters}{digits}+/_-".encode()
+# Long runs are looked for in a copy with one letter for the alphabet, which is many times faster.
+_AS_RUNS = bytes(ord("a" if code in _ALPHABET else " ") for code in range(256))
+_RUN = re.compile(b"a" * 14 + b"a*")
+_SHORT_TOKEN = re.compile(r"W(?<![\w+/-].)[01][A-Za-z0-9]{6,11}+(?![\w+/-])")  # as "[IP-1]" encodes
+_WRAPPED = re.compile(r"(?:[\w+/-]{60,}+\r?\n(?=[\w+/-]))*+[\w+/-]++(?:=|%3D){0,2}", re.ASCII)
+#: Where a run is no text as a whole, a line of it may be, or a part of a path or of an id.
+_PARTS = [re.compile(rf"[A-Za-z0-9+{signs}]{{14,}}+={{0,2}}") for signs in ("/", "")]
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -66,6 +75,14 @@ class _Opened(NamedTuple):
     texts: Sequence[str]
     spots: Sequence[Spot]
     back: Callable[[Edits], list[Edit]]
+
+
+class _Blob(NamedTuple):
+    """Base64 among other words, and the text that it stands for."""
+
+    start: int
+    end: int
+    decoded: str
 
 
 class Decoding:
@@ -109,7 +126,7 @@ class Decoding:
             return opened
         if _IS_BASE64(text) and (opened := self._base64(text, spot, depth)):
             return opened
-        return self._links(text, spot)
+        return self._links(text, spot, depth)
 
     def _json(self, text: str, spot: Spot, depth: int) -> _Opened | None:
         parts = json_text.split(text)
@@ -149,8 +166,7 @@ class Decoding:
             new = self._file(data, "", spot, self._editor)
             edits = [] if new is None else [Edit(0, len(text), new)]
             return _Opened([], [], lambda _: edits)
-        decoded = data.decode(errors="replace")
-        if not decoded or "\ufffd" in decoded or _CONTROL.search(decoded):
+        if not (decoded := _as_text(data)):
             return None
         inner = self._decoded([decoded], [spot], depth + 1)
         itself = len(inner.texts)  # shown as it stands too: a key may be base64
@@ -160,15 +176,17 @@ class Decoding:
                 return list(edits[itself])
             if not (found := inner.back(edits).get(0)):
                 return []
-            return [Edit(0, len(text), base64.b64encode(apply(decoded, found).encode()).decode())]
+            return [Edit(0, len(text), _to_base64(apply(decoded, found), like=text))]
 
         return _Opened([*inner.texts, text], [*inner.spots, spot], back)
 
-    def _links(self, text: str, spot: Spot) -> _Opened:
+    def _links(self, text: str, spot: Spot, depth: int) -> _Opened:
         uris = _DATA_URI.finditer(text) if ";" in text else ()
         held = [(uri, data) for uri in uris if (data := _from_base64(uri[2]))]
         payloads = [Edit(*uri.span(2), "=") for uri, _ in held]
-        view = Urls(apply(text, payloads), spot)
+        rest = apply(text, payloads)
+        view = Urls(rest, spot)
+        words = self._with_base64_words(rest, view, spot, depth)
         replaced, shift = [], 0
         for uri, data in held:
             editor = _InLink(self._editor) if view.in_link(uri.start() - shift) else self._editor
@@ -178,10 +196,28 @@ class Decoding:
             shift += len(uri[2]) - 1
 
         def back(edits: Edits) -> list[Edit]:
-            found = locate(payloads, view.back(edits)) if edits else []
+            found = locate(payloads, words.back(edits))
             return _without_overlaps(found + replaced) if replaced else found
 
-        return _Opened(view.texts, view.spots, back)
+        return _Opened(words.texts, words.spots, back)
+
+    def _with_base64_words(self, text: str, view: Urls, spot: Spot, depth: int) -> _Opened:
+        """The pieces of `view`, and after them what the base64 among its words says."""
+        blobs, first = list(_blobs(text)), len(view.texts)
+        inside = spot._replace(cue="", role="text")
+        opened = {
+            index: self._literal(blob.decoded, inside, depth + 1, view.in_link(blob.end - 1))
+            for index, blob in enumerate(blobs, first)
+        }
+        inner = _spliced(view.texts, view.spots, opened)
+
+        def back(edits: Edits) -> list[Edit]:
+            edits = inner.back(edits)
+            found = view.back({at: each for at, each in edits.items() if at < first})
+            changed = [(blobs[at - first], each) for at, each in edits.items() if at >= first]
+            return _with_blobs(text, found, changed) if changed else found
+
+        return _Opened(inner.texts, inner.spots, back)
 
     def _file(self, data: bytes, name: str, spot: Spot, editor: Editor) -> str | None:
         """The base64 of the rewritten file, empty if it is withheld; None if it is unchanged."""
@@ -232,6 +268,7 @@ def _candidates(texts: Sequence[str], spots: Sequence[Spot]) -> list[int]:
     if joined.count("\0") != len(texts) + 1:
         joined = "\0".join(["", *(text.replace("\0", " ") for text in texts), ""])
     found = set(_pieces_with(_SIGNS, joined))
+    found.update(_pieces_at((blob.start for blob in _blobs(joined)), joined))
     with_token = set(_pieces_with(_TOKEN_SIGNS, joined)) - found
     found.update(index for index in with_token if links.holds_link(texts[index]))
     if "url" in map(_ROLE, spots):
@@ -241,11 +278,48 @@ def _candidates(texts: Sequence[str], spots: Sequence[Spot]) -> list[int]:
 
 def _pieces_with(signs: Sequence[tuple[str, re.Pattern[str]]], joined: str) -> Iterator[int]:
     for character, sign in signs:
-        index, done = -1, 0
-        for match in sign.finditer(joined) if character in joined else ():
-            index += joined.count("\0", done, match.start() + 1)
-            done = match.start() + 1
-            yield index
+        if character in joined:
+            yield from _pieces_at(map(re.Match.start, sign.finditer(joined)), joined)
+
+
+def _pieces_at(places: Iterable[int], joined: str) -> Iterator[int]:
+    index, done = -1, 0
+    for at in places:
+        index += joined.count("\0", done, at + 1)
+        done = at + 1
+        yield index
+
+
+def _blobs(text: str) -> Iterator[_Blob]:
+    done = 0
+    runs = _RUN.finditer(text.encode("ascii", "replace").translate(_AS_RUNS))
+    for start, end in sorted([run.span() for run in chain(runs, _SHORT_TOKEN.finditer(text))]):
+        word = text[start:end]
+        # Long words, numbers, UUIDs and hashes have no two cases.
+        mixed = not (word.islower() or word.isupper() or word.isdigit())
+        if mixed and start >= done and (match := _WRAPPED.match(text, start)):
+            done = match.end()
+            yield from _texts_in(match, _PARTS)
+
+
+def _texts_in(run: re.Match[str], parts: Sequence[re.Pattern[str]]) -> Iterator[_Blob]:
+    if decoded := _as_text(_from_base64(run[0])):
+        yield _Blob(*run.span(), decoded)
+    elif parts:
+        for part in parts[0].finditer(run.string, *run.span()):
+            yield from _texts_in(part, parts[1:])
+
+
+def _with_blobs(
+    text: str, found: list[Edit], changed: list[tuple[_Blob, Sequence[Edit]]]
+) -> list[Edit]:
+    """`found`, and each changed blob encoded again, unless it is a value itself, as a key is."""
+    starts, encoded = [edit.start for edit in found], []
+    for (start, end, decoded), edits in changed:
+        before, written = bisect_right(starts, start), text[start:end]
+        if not before or found[before - 1].end < start + len(written.rstrip("=")):
+            encoded.append(Edit(start, end, _to_base64(apply(decoded, edits), like=written)))
+    return _without_overlaps(found + encoded)
 
 
 def _links_across_literals(text: str) -> list[links.Link]:
@@ -253,7 +327,8 @@ def _links_across_literals(text: str) -> list[links.Link]:
     if "](" not in text and "]:" not in text and "<" not in text:
         return []
     targets = ((link, text[link.start : link.end]) for link in links.find(text) if not link.bare)
-    return [link for link, target in targets if _BARE_QUOTE.search(target) and holds_token(target)]
+    across = ((link, target) for link, target in targets if _BARE_QUOTE.search(target))
+    return [link for link, target in across if holds_token(target) or any(_blobs(target))]
 
 
 def _spliced(texts: Sequence[str], spots: Sequence[Spot], opened: dict[int, _Opened]) -> _Batch:
@@ -300,9 +375,23 @@ def _from_base64(text: str) -> bytes:
         return b""
 
 
+def _as_text(data: bytes) -> str:
+    """Empty if the bytes are no text."""
+    decoded = data.decode(errors="replace")
+    return "" if "\ufffd" in decoded or _CONTROL.search(decoded) else decoded
+
+
+def _to_base64(text: str, *, like: str) -> str:
+    encode = base64.urlsafe_b64encode if "-" in like or "_" in like else base64.b64encode
+    return encode(text.encode()).decode()
+
+
 def _without_overlaps(edits: list[Edit]) -> list[Edit]:
+    """The first of two takes the place of both, so that no end of the second is left to read."""
     kept: list[Edit] = []
     for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
         if not kept or edit.start >= kept[-1].end:
             kept.append(edit)
+        elif edit.end > kept[-1].end:
+            kept[-1] = kept[-1]._replace(end=edit.end)
     return kept
