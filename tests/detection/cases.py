@@ -10,6 +10,9 @@ FORMATS = [
     "<p>«EMAIL:bob&#64;corp.example» or «EMAIL:bob&#x40;corp.example»</p>",
     "Write to «EMAIL:jonas.berg+news@mail.example.co.uk».",
     "<«EMAIL:o'neil@example.com»>, '«EMAIL:åsa@exämple.se»'",
+    'To «EMAIL:"dana w"@example.com», <«EMAIL:"the old mill by the river"@example.com»>',
+    r'{"to": "«EMAIL:\"w, dana\"@example.com»"} «EMAIL:“dana w”@example.com»',
+    r'«EMAIL:"dana \"d\" w"@example.com» or «EMAIL:"d"@example.com»',
     "to=«EMAIL:mina%40example.com»&x=1 or «EMAIL:mina [at] example [dot] com»",
     "메일은«EMAIL:mina@example.com»입니다, «EMAIL:홍길동@example.kr»",
     "«PHONE:202-555-0143» «PHONE:202-555-0188»,«PHONE:(202) 555-0143 ext. 12»",
@@ -40,6 +43,21 @@ TABLES = [
     '"«PERSON:Price»",«PHONE:2025550188»,,5550188\nThat is all, 5550143',
     "Rows:\n| Item | Account Number | DOB |\n|---|---|---|\n"
     "| Desk Lamp | «ACCOUNT:87352916» | «DATE_OF_BIRTH:1984-03-04» |\n",
+    "Exported 2 rows, all new, no errors\nid,phone,ssn\n"
+    "1,«PHONE:2025550143»,«NATIONAL_ID:536228145»\n2,«PHONE:2025550188»,\n",
+    "$ crm list\nID   HOME TOWN   PHONE        SSN         SKU\n"
+    "1    Old Mill    «PHONE:2025550143»   «NATIONAL_ID:536228145»   5550143\n"
+    "2                «PHONE:555 0188»                 5550188\n"
+    "3    Fort        <none>       «NATIONAL_ID:536228146»   5550189\n\n"
+    "4    rows        12345678\n",
+    ">>> frame\n   id       phone   account\n"
+    "0   1  «PHONE:2025550143»  «ACCOUNT:87352916»\n1   2  «PHONE:2025550188»  «ACCOUNT:87352917»\n",
+    "Rows:\nid acct_no sku\n-- ------- ---\n1 «ACCOUNT:87352916» 5550143\n2 «ACCOUNT:87352917» 5\n",
+    "Rows:\nphone\n«PHONE:2025550143»\nNULL\n«PHONE:2025550188»\nThat is all, 5550143\n",
+    "sqlite> select 1;\nid|ssn\n1|«NATIONAL_ID:536228145»\n2|«NATIONAL_ID:536228146»\n",
+    "Rows:\n┌────┬────────────┐\n│ id │ phone      │\n├────┼────────────┤\n"
+    "│  1 │ «PHONE:2025550143» │\n│  2 │ «PHONE:2025550188» │\n└────┴────────────┘\n",
+    "Totals:\nACCOUNT      BALANCE\nsavings      12345678\nchecking     87654321\n",
     "Form:\n| First Name | «PERSON:Kayla» |\n| Date of Birth | «DATE_OF_BIRTH:1979-11-02» |\n",
 ]
 UNUSUAL_CHARACTERS = [
@@ -92,6 +110,8 @@ PEOPLE = [
     "«ADDRESS:841 Hillcrest Drive, Suite 278\nSan Jose, CA 95132»\nThanks",
     "«PERSON:John Smith»\n«ADDRESS:12 Oak St»\n«PERSON:Mary Jones»\n«ADDRESS:14 Elm St»",
     "Send it to «ADDRESS:Hauptstraße 5, 10115 Berlin» or «ADDRESS:12 rue de Rivoli». Then wait.",
+    "Der Kunde «PERSON:Müller» und «PERSON:Anna Schmidt» kaufen Brot mit Frau «PERSON:Koch».",
+    "Ich habe «PERSON:Scholz» und den «PERSON:Peter» im Garten bei Herrn «PERSON:Fisch» gesehen.",
     "«ADDRESS:P.O. Box 242» is closed",
     "배송지는 «ADDRESS:서울특별시 강남구 테헤란로 152, 101동 1203호»입니다.",
 ]
@@ -117,6 +137,9 @@ CLEAN = [
     "Morgan Stanley Capital Group bought a Ford Focus, an Apple Watch and a Bluetooth Speaker.",
     "Jenkins deploys Kafka and Redis to Google Cloud. Thomas Jefferson University agreed.",
     "B",
+    "Sehr geehrte Damen und Herren, vielen Dank für die Frage. Bitte prüfen Sie den Betrag.",
+    "Im Sommer fährt der alte Bauer ins Dorf. Ein Mann kauft auf dem Markt Fisch, Brot und Wein.",
+    'a = "x" if b.endswith("@example.com") else "y" + "@example.com"; {"c":"@example.com"}',
     "_PrivateKey = backend.X25519PrivateKey\nfirst_name: Mapped[str]\nnets = 10.0.0.0/8, Danish",
     "PWD=/home/app, LibreOffice/7.4.7.2, a 500 GB Hard Drive, 2 Test Run; Wells Fargo, Madison, WI",
     '{"city": "Florence", "brand": "Calvin Klein"}',

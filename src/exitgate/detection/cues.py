@@ -6,7 +6,7 @@ import re
 from exitgate.detection.folding import fold
 
 #: Cues that do not settle the matter: the value has to look the part too.
-NAME, TOKEN, KEY, COOKIE = "name?", "token?", "key?", "cookie?"
+NAME, TOKEN, KEY, COOKIE, ACCOUNT = "name?", "token?", "key?", "cookie?", "account?"
 
 #: A cue under which a word that could be a name is not one.
 THING = "thing"
@@ -40,6 +40,7 @@ _CUES = {
     "CARD": r"(?:credit|debit|payment|bank) ?card|\bcard|\bcc ?(?=#)|\bpan|카드",
     "IBAN": r"\biban|international bank account",
     "ACCOUNT": r"(?:account|acct|\bacc|\ba c) ?(?=#)|bank ?(?:account|acct)|\bbban|계좌|통장",
+    ACCOUNT: r"\b(?:account|acct)",
     "NATIONAL_ID": r"\b(?:ssn|sin|nino|rrn|nric|itin|tin|bsn|dni|cpf|pesel|aadhaa?r|dl ?(?=#))"
     r"|social ?(?:security|insurance)|national ?(?:id\w*|insurance)|passport(?: ?id)?"
     r"|driv(?:ers?|er s|ing) ?licen[cs]e(?: ?id)?|tax(?:payer)? ?id\w*|id(?:entity)? ?(?:card"

@@ -136,7 +136,7 @@ class Detector:
             len(text) - streams.REACH if self._patterns or self._plugins else len(text),
         )
         rules = rules_for(self.regions, self._guesses)
-        if "\n" in text and streams.MAY_BE_A_ROW.search(text):
+        if "\n" in text:
             limit = min(limit, rules.open_table(without_tokens(text, self._token_kinds)))
         return streams.safe_cut(
             text, limit, functools.partial(self.find, known=known), rules.first_cue

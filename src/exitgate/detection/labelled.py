@@ -36,11 +36,16 @@ _LIKELY: dict[str, Callable[[str], object]] = {
     cues.KEY: lambda value: len(value) > 3 and " " not in value and _is_key(value),
     cues.TOKEN: lambda value: len(value) > 7 and _is_one_word(value) and _is_token(value),
     cues.COOKIE: is_cookie,
+    cues.ACCOUNT: re.compile(r"(?!0+$|\d{4}-\d\d-\d\d$)\d(?:[ -]?\d){7,16}", re.A).fullmatch,
     "PERSON": name_fields.fills,
     cues.NAME: name_fields.is_name,
     "ADDRESS": addresses.fills,
 }
-_KINDS = {cues.KEY: "SECRET", cues.TOKEN: "SECRET", cues.COOKIE: "SECRET", cues.NAME: "PERSON"}
+_KINDS = {
+    **dict.fromkeys((cues.KEY, cues.TOKEN, cues.COOKIE), "SECRET"),
+    cues.NAME: "PERSON",
+    cues.ACCOUNT: "ACCOUNT",
+}
 _KEY_NAME = re.compile(r"[a-z_]*_(?:key|token|secret)")
 _ABOUT = re.compile(r"(?i)pass ?(?:word|wd|phrase|code)|secret|token|api.?key|credential|비밀번호")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|(?:~|\.{0,2})/[a-z][\w./-]*|https?://\S*")

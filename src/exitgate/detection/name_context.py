@@ -9,7 +9,9 @@ from exitgate.detection.lexicon import MAYBE_GIVEN, WORD_GIVEN, words
 ENOUGH = 22
 TITLED, HINTED, DOUBTED, NEVER = 30, 13, -10, -99
 
-TITLES = words("mr mrs ms mx miss dr prof professor sir dame madam mme herr frau rev sgt capt lt")
+TITLES = words(
+    "mr mrs ms mx miss dr prof professor sir dame madam mme herr herrn frau rev sgt capt lt"
+)
 PLACE_PREFIXES = words(
     "san santa santo sao saint st fort ft lake port mount mt cape los las new north south east "
     "west hurricane hotel rio"

@@ -17,6 +17,10 @@ _HOST = re.compile(_DOMAIN)
 # Matched against the reversed text, since a pattern cannot be anchored at its end.
 _MAILBOX = re.compile(rf"(?:[{_ALNUM}_+%-]|\.(?!\.)|(?<=[a-zA-Z])'(?=[a-zA-Z](?![\w]))){{1,128}}")
 _OTHER_MAILBOX = re.compile(r"[\w.+-]{1,64}")
+# "dana w"@, also inside JSON. Words at both ends tell it from the gap between two strings.
+_QUOTED_MAILBOX = re.compile(
+    r'(?:"(\\*)|”)[\w.](?:(?:[^"“\n\0\1]|"\\){0,62}?\w)?["“](?(1)\1)(?![\w\\])'
+)
 _LOGIN = re.compile(r"[^\s/@:]+:[^\s/@:]*//:")
 _FILE_TYPES = {"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "service", "tgz"}
 _SPELLED_AT = re.compile(
@@ -31,7 +35,9 @@ def _email(text: str, at: int, _: int) -> Found | None:
     if not host or host[0].rpartition(".")[2] in _FILE_TYPES:
         return None
     before = text[max(0, at - 128) : at][::-1]
-    mailbox = _MAILBOX.match(before) or _OTHER_MAILBOX.match(before)
+    mailbox = (
+        _MAILBOX.match(before) or _OTHER_MAILBOX.match(before) or _QUOTED_MAILBOX.match(before)
+    )
     if not mailbox or mailbox[0] == "tig" or ("//:" in before and _LOGIN.match(before)):
         return None
     length = len(mailbox[0].rstrip(".+-%"))

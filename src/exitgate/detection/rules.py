@@ -5,6 +5,7 @@ from operator import itemgetter
 
 from exitgate.detection import (
     addresses,
+    german,
     korean,
     labelled,
     lower_case_names,
@@ -33,6 +34,7 @@ class Rules:
             words += module.KOREAN_TRIGGERS
         if guess:
             triggers += labelled.GUESSING_TRIGGERS + addresses.TRIGGERS + lower_case_names.TRIGGERS
+            triggers += german.TRIGGERS
             words += labelled.KOREAN_GUESSING_TRIGGERS
         self._triggers = Triggers(triggers)
         self._korean = WordTriggers(words)
@@ -52,7 +54,10 @@ class Rules:
         if found and "\n" in text and tables.HEADER in map(_KIND, found):
             found = tables.read(text, found, guess=self._guess)
         if self._guess:
+            by_rule, in_german = len(found), german.MARK in map(_KIND, found)
             names.scan(text, found)
+            if in_german:
+                return german.without_nouns(text, found[:by_rule], found[by_rule:])
         return found
 
     def first_cue(self, text: str) -> int:

@@ -16,10 +16,11 @@ from exitgate.detection.spans import Span
 
 #: No rule looks further than this from a cue to a value, or from a value to its context.
 REACH = 200
-MAY_BE_A_ROW = re.compile(r"[|\t]|[,;][^ ]")
 _PIECE = re.compile(r"(?<![^\s\u3001\u3002\uff0c])[^\s\u3001\u3002\uff0c]++[\s\u3001\u3002\uff0c]+")
 _ORDINARY = re.compile(r"[(\"'“*]*([^\W\d_]+)(?:['’-][a-z]+)?[)\"'”*,.!?;\s\u3001\u3002\uff0c]+")
 _OPEN_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?![^\0]*?END [A-Z0-9 ]{7,40}-----)")
+_OPEN_MAILBOX = re.compile(r'["“](?<!\w.)\w(?:[^"”\n]|(?<=\\)"){0,66}(?:["”](?:@\S*)?)?\Z')
+_IN_A_ROW = re.compile(r"(?:[|│┃║\t]|[,;]\w|(?<![.!?:])  )[^\n]*\Z")  # a header is read whole
 _JOINERS = PARTICLES | SMALL_WORDS | {"and", "or", "a", "i", "at", "dot", "ext", "x", "box"}
 _STREET = 48
 _NUMBERED = re.compile(r"\d [^.!?,\n]*$")
@@ -32,6 +33,8 @@ def safe_cut(
     """The latest safe cut at or before `limit`."""
     if key := _OPEN_KEY.search(text, len(text) - _LONGEST_KEY):
         limit = min(limit, key.start())
+    if mailbox := _OPEN_MAILBOX.search(text, len(text) - REACH):
+        limit = min(limit, mailbox.start())
     whole = None
     for cut in _candidates(text, limit, first_cue):
         whole = find(text) if whole is None else whole
@@ -49,6 +52,7 @@ def _candidates(text: str, limit: int, first_cue: Callable[[str], int]) -> Itera
             0 < cut <= limit
             and _is_ordinary(piece[0])
             and not _cue_is_waiting(text, cut, first_cue)
+            and not _IN_A_ROW.search(text, cut - REACH, cut)
         ):
             yield cut
     # Far behind, all is settled. A line's start loses the least context.

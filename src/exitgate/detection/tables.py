@@ -1,6 +1,7 @@
-"""Tables inside running text, such as pasted CSV or Markdown: a header is its column's cue."""
+"""Tables inside running text, such as CSV or a command's output: a header is its column's cue."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from exitgate.detection import cues, labelled, lexicon
@@ -10,79 +11,141 @@ from exitgate.detection.triggers import on
 
 #: Not a kind: the mark of a line that may be a header.
 HEADER = "header"
+#: Where a table could be something else, only these are read: their cells have a shape to check.
+_NUMBERS = ("PHONE", "CARD", "ACCOUNT", "IBAN", "NATIONAL_ID", "DATE_OF_BIRTH")
 _WIDEST = 600
+_BARS = "|│┃║"
+_SIGNS = f"{_BARS}\t,;"
 _ENDS_A_CELL = re.compile(
-    r'[\w .#()]{0,16}+["*]{0,2}+ {0,40}+(?:[|\t]|[,;](?! ))|[\w ]{0,12}+"?\r?\n'
+    rf'[\w .#()]{{0,16}}+["*]{{0,2}}+ {{0,40}}+(?:[{_BARS}\t]|[,;](?! ))|[\w ]{{0,12}}+"?\r?\n'
 )
-_TITLE = r" *+(?:[^ |\t,;]++ *+){0,6}+"  # more words are a sentence
-_TITLES = re.compile(rf"(?:{_TITLE}[|\t,;])++{_TITLE}")
+_TITLE = rf" *+(?:[^ {_SIGNS}]++ *+){{0,6}}+"  # more words are a sentence
+_TITLES = re.compile(rf"(?:{_TITLE}[{_SIGNS}])++{_TITLE}")
+_SPACED_TITLES = re.compile(r"(?: *+(?:[\w#%()/-]++\.?(?: |(?=\r?\n))){1,8}+(?= |\r?\n))++ *+\r?\n")
 _LINE = re.compile(r"[^\n\0]*")
-_RULER = re.compile(r"[-|:+= \r]+")
+_RULER = re.compile(r"[-|:+= \r─-╿]+")
 _CELLS = {
     sign: re.compile(rf'(?:^|{re.escape(sign)}) *+(?:"((?:[^"]|"")*+)"|([^{sign}]*+))')
-    for sign in "|\t,;"
+    for sign in _SIGNS
 }
+_WORDS, _PHRASES = re.compile(r"\S+"), re.compile(r"\S+(?: \S+)*")
+
+#: A row's cells that have a meaning: their place, text and meaning.
+_Row = list[tuple[int, str, str]]
 
 
-def _header(text: str, start: int, end: int) -> Found | None:
-    if not _ENDS_A_CELL.match(text, end) or (last := text.find("\n", end, end + _WIDEST)) < 0:
+def _line_around(text: str, start: int, end: int) -> Found | None:
+    if (last := text.find("\n", end, end + _WIDEST)) < 0:
         return None
     floor = max(0, start - _WIDEST)
     first = max(text.rfind("\n", floor, start), text.rfind("\0", floor, start)) + 1
-    return (
-        (first, last, HEADER)
-        if (first or not floor) and _TITLES.fullmatch(text, first, last)
-        else None
-    )
+    return (first, last, HEADER) if first or not floor else None
 
 
-def _cells(line: str, sign: str) -> list[tuple[int, str]]:
-    return [(m.start(m.lastindex or 0), m[m.lastindex or 0]) for m in _CELLS[sign].finditer(line)]
+def _header(text: str, start: int, end: int) -> Found | None:
+    line = _line_around(text, start, end) if _ENDS_A_CELL.match(text, end) else None
+    return line if line and _TITLES.fullmatch(text, line[0], line[1]) else None
 
 
-def _columns(header: str) -> tuple[str, list[str]]:
-    """The separator and each column's meaning; no meanings if this is no header worth reading."""
-    sign = max(_CELLS, key=header.count)
-    if sign not in header or "\0" in header or '":' in header or "=" in header:
-        return sign, []
-    titles = [title for _, title in _cells(header, sign)]
-    if any(len(title.split()) > 5 for title in titles):
-        return sign, []
-    meanings = [cues.meaning(title) for title in titles]
-    meanings = ["" if meaning in (cues.THING, "EMAIL") else meaning for meaning in meanings]
-    return sign, meanings if any(meanings) else []
+def _number_header(text: str, start: int, end: int) -> Found | None:
+    """Numbers are also read in columns that only spaces part, as commands print them."""
+    line = _line_around(text, start, end)
+    if line and _SPACED_TITLES.match(text, line[0], line[1] + 1):
+        return line
+    return line and _header(text, start, end)
 
 
-def _rows(text: str, start: int, end: int) -> Iterator[tuple[int, list[tuple[int, str, str]]]]:
-    """Where each row ends, and its cells that have a meaning: their place, text and meaning."""
-    sign, meanings = _columns(text[start:end])
+class _Separated:
+    """Columns with a sign between them."""
+
+    def __init__(self, header: str, sign: str, *, sure: bool) -> None:
+        self._cells = _CELLS[sign].finditer
+        titles = [title for _, title in self._split(header)]
+        prose = '":' in header or "=" in header or any(len(title.split()) > 5 for title in titles)
+        doubtful = not sure and any(map(str.isdigit, header))
+        self.meanings = [] if prose or doubtful else [_meaning(t, sure=sure) for t in titles]
+
+    def _split(self, line: str) -> list[tuple[int, str]]:
+        return [(m.start(m.lastindex or 0), m[m.lastindex or 0]) for m in self._cells(line)]
+
+    def row(self, line: str, *, growing: bool) -> _Row | None:
+        cells = self._split(line)
+        if len(cells) != len(self.meanings):
+            return [] if growing and len(cells) < len(self.meanings) else None
+        return [(*cell, m) for cell, m in zip(cells, self.meanings, strict=True) if m]
+
+
+class _Spaced:
+    """Columns with spaces between them: a cell stands under its title, or is as far along."""
+
+    def __init__(self, header: str) -> None:
+        self._aligned = "  " in header.strip()
+        self._titles = list(_PHRASES.finditer(header))
+        if not self._aligned and (" " in header.strip() and not _is_one_title(header)):
+            self._titles = list(_WORDS.finditer(header))
+        self.meanings = [_meaning(title[0], sure=False) for title in self._titles]
+
+    def row(self, line: str, *, growing: bool) -> _Row | None:
+        size = len(self._titles)
+        cells = list((_PHRASES if self._aligned or size == 1 else _WORDS).finditer(line))
+        if size == 1 and " " in line.strip() and any(map(str.isalpha, line)):
+            return None
+        if len(cells) == size:
+            return [(c.start(), c[0], m) for c, m in zip(cells, self.meanings, strict=True) if m]
+        if not self._aligned or len(cells) < 2:
+            return [] if growing and len(cells) < size else None
+        starts, ends = [cell.start() for cell in cells], [cell.end() for cell in cells]
+        return [
+            (cell.start(), cell[0], meaning)
+            for title, meaning in zip(self._titles, self.meanings, strict=True)
+            if meaning
+            for cell in cells[bisect_right(ends, title.start()) : bisect_left(starts, title.end())]
+        ]
+
+
+def _is_one_title(header: str) -> bool:
+    """Whether the words go together, as in "Phone number", and do not as in "id phone"."""
+    words = header.split()
+    return len(words) < 4 and bool(cues.meaning(header)) and not cues.meaning(words[-1])
+
+
+def _meaning(title: str, *, sure: bool) -> str:
+    meaning = cues.meaning(title)
+    is_number = labelled.kind_of(meaning) in _NUMBERS
+    return meaning if is_number or (sure and meaning not in (cues.THING, "EMAIL")) else ""
+
+
+def _columns(text: str, start: int, end: int) -> _Separated | _Spaced:
+    header = text[start:end]
+    sign = max(_SIGNS, key=header.count)
+    if sign not in header:
+        return _Spaced(header)
     above = text[max(0, start - _WIDEST) : max(0, start - 1)].rpartition("\n")[2]
-    if text[start - 1 : start] == "\n" and above.count(sign) == text.count(sign, start, end):
-        return  # a row, not a header
-    if (
+    may_be_a_row = text[start - 1 : start] == "\n" and above.count(sign) == header.count(sign)
+    may_be_a_form = (
         sign == "|"
-        and text[start:end].strip("| \r").count("|") < 2
+        and header.strip("| \r").count("|") < 2
         and not _RULER.fullmatch(text[end + 1 : end + 5] or "-")
-    ):
-        return  # two columns with no ruler are a form
-    first = True
-    while meanings and text[end : end + 1] == "\n" and (line := _LINE.match(text, end + 1)):
+    )
+    return _Separated(header, sign, sure=not (may_be_a_row or may_be_a_form))
+
+
+def _rows(text: str, start: int, end: int) -> Iterator[tuple[int, _Row]]:
+    """Each row under the header from `start` to `end`, and where the row ends."""
+    columns, first = _columns(text, start, end), True
+    if "\0" in text[start:end] or not any(columns.meanings):
+        return
+    while text[end : end + 1] == "\n" and (line := _LINE.match(text, end + 1)):
         at, end = line.span()
-        cells = _cells(line[0], sign)
-        growing = end == len(text) and len(cells) <= len(meanings)
-        if _RULER.fullmatch(line[0]) or (growing and len(cells) < len(meanings)):
-            yield end, []
-            continue
-        if len(cells) != len(meanings):
+        growing = end == len(text)
+        row = [] if _RULER.fullmatch(line[0]) else columns.row(line[0], growing=growing)
+        if row is None or (row and first and not growing and _is_no_data(row)):
             return
-        row = [(at + place, cell, m) for (place, cell), m in zip(cells, meanings, strict=True) if m]
-        if first and not growing and _is_no_data(row):
-            return
-        first = False
-        yield end, row
+        first = first and not row
+        yield end, [(at + place, cell, meaning) for place, cell, meaning in row]
 
 
-def _is_no_data(row: list[tuple[int, str, str]]) -> bool:
+def _is_no_data(row: _Row) -> bool:
     """The table is masked already, or has its labels down the side."""
     return all(FILLER in cell for _, cell, _ in row) or (
         not any(map(str.isdigit, row[0][1])) and cues.meaning(row[0][1]) not in ("", cues.THING)
@@ -114,9 +177,15 @@ def open_from(text: str, found: list[Found]) -> int:
     return len(text)
 
 
-TRIGGERS = on(
-    _header, "name phone _mobile _tel_ _ssn _account _dob_ birth address passport password"
-)
-KOREAN_TRIGGERS = on(
-    _header, "이름 성명 고객명 연락처 전화 휴대폰 주민 계좌 생년월일 주소 여권 비밀번호"
-)
+TRIGGERS = [
+    *on(_header, "name address password"),
+    *on(
+        _number_header,
+        "phone _mobile _tel_ _fax_ _ssn _social_security _tax_id_ passport _account _acct _iban_ "
+        "_card_n _dob_ birth",
+    ),
+]
+KOREAN_TRIGGERS = [
+    *on(_header, "이름 성명 고객명 주소 비밀번호"),
+    *on(_number_header, "연락처 전화 휴대폰 주민 계좌 생년월일 여권"),
+]
