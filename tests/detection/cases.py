@@ -51,7 +51,8 @@ TABLES = [
     "3    Fort        <none>       «NATIONAL_ID:536228146»   5550189\n\n"
     "4    rows        12345678\n",
     ">>> frame\n   id       phone   account\n"
-    "0   1  «PHONE:2025550143»  «ACCOUNT:87352916»\n1   2  «PHONE:2025550188»  «ACCOUNT:87352917»\n",
+    "0   1  «PHONE:2025550143»  «ACCOUNT:87352916»\n"
+    "1   2  «PHONE:2025550188»  «ACCOUNT:87352917»\n",
     "Rows:\nid acct_no sku\n-- ------- ---\n1 «ACCOUNT:87352916» 5550143\n2 «ACCOUNT:87352917» 5\n",
     "Rows:\nphone\n«PHONE:2025550143»\nNULL\n«PHONE:2025550188»\nThat is all, 5550143\n",
     "sqlite> select 1;\nid|ssn\n1|«NATIONAL_ID:536228145»\n2|«NATIONAL_ID:536228146»\n",

@@ -10,7 +10,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, compress, count
+from itertools import compress, count
 from operator import attrgetter
 from string import ascii_letters, digits
 from typing import NamedTuple
@@ -293,7 +293,8 @@ def _pieces_at(places: Iterable[int], joined: str) -> Iterator[int]:
 def _blobs(text: str) -> Iterator[_Blob]:
     done = 0
     runs = _RUN.finditer(text.encode("ascii", "replace").translate(_AS_RUNS))
-    for start, end in sorted([run.span() for run in chain(runs, _SHORT_TOKEN.finditer(text))]):
+    short = [token.span() for token in _SHORT_TOKEN.finditer(text)]
+    for start, end in sorted([run.span() for run in runs] + short):
         word = text[start:end]
         # Long words, numbers, UUIDs and hashes have no two cases.
         mixed = not (word.islower() or word.isupper() or word.isdigit())

@@ -103,7 +103,7 @@ def _meaning(cue: str) -> str:
     words = _NUMBER.sub(" #", _TAIL.sub("", words))
     if _THINGS.search(words):
         return THING
-    for spelling in (words, words.removesuffix("s")):
+    for spelling in (words, words[:-1]) if words.endswith("s") else (words,):
         for kind, pattern in _meanings():
             if pattern.search(spelling):
                 return "" if kind in ("PERSON", NAME) and words.endswith("#") else kind

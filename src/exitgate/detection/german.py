@@ -62,18 +62,25 @@ def _mark(_: str, start: int, end: int) -> Found:
     return start, end, MARK
 
 
-def without_nouns(text: str, found: list[Found], guesses: list[Found]) -> list[Found]:
-    """`found` without its marks, and those of the guesses that hold, trimmed to the name."""
-    kept = [span for span in found if span[2] is not MARK]
+def without_nouns(text: str, found: list[Found], by_rule: int) -> list[Found]:
+    """`found` without its marks, and with the guessed names judged again.
+
+    The first `by_rule` have a label to go by, unless they are in lower case.
+    """
     marks = sorted(span for span in found if span[2] is MARK)
-    for guess in guesses:
-        start, end, kind = guess
-        near = marks[bisect_left(marks, (start - _REACH,)) : bisect_left(marks, (end + _REACH,))]
-        if kind != "PERSON" or len({text[at:to].lower() for at, to, _ in near}) < 2:
-            kept.append(guess)
-        elif name := _name_in(text, start, end):
-            kept.append(name)
+    kept: list[Found] = []
+    for index, (start, end, kind) in enumerate(found):
+        guessed = kind == "PERSON" and (index >= by_rule or text[start].islower())
+        if guessed and _is_among(text, marks, start, end):
+            kept += filter(None, [_name_in(text, start, end)])
+        elif kind is not MARK:
+            kept.append((start, end, kind))
     return kept
+
+
+def _is_among(text: str, marks: list[Found], start: int, end: int) -> bool:
+    near = marks[bisect_left(marks, (start - _REACH,)) : bisect_left(marks, (end + _REACH,))]
+    return len({text[at:to].lower() for at, to, _ in near}) > 1
 
 
 def _name_in(text: str, start: int, end: int) -> Found | None:

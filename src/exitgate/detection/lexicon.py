@@ -2,7 +2,6 @@
 
 import functools
 import gzip
-import re
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from typing import NamedTuple
@@ -17,15 +16,16 @@ FAMILY, MAYBE_FAMILY, WORD_FAMILY = "family", "maybe_family", "word_family"
 #: Names that are nothing else, and so are names in lower case too.
 PLAIN_GIVEN, PLAIN_FAMILY = "plain_given", "plain_family"
 WORDS = frozenset({WORD, WORD_GIVEN, WORD_FAMILY})
+#: What a name in lower case can begin with.
+OPENERS = frozenset({PLAIN_GIVEN, PLAIN_FAMILY, GIVEN, MAYBE_GIVEN})
 
-# A dict of all English words would take 30 MB, and a third of a second to fill. So they are shipped
-# as a hash table: each bucket is a string of entries, such as `G:maria,w:table,`.
+
+# A dict of all English words would take 30 MB, be slow to fill, and push all else out of the cache.
 _BUCKETS = 1 << 15
 _SORTS = {
     "w": WORD, "o": OTHER, "g": GIVEN, "G": PLAIN_GIVEN, "h": MAYBE_GIVEN, "i": WORD_GIVEN,
     "f": FAMILY, "F": PLAIN_FAMILY, "e": MAYBE_FAMILY, "d": WORD_FAMILY,
 }  # fmt: skip
-_CODES = {sort: code for code, sort in _SORTS.items()}
 
 
 def words(text: str) -> frozenset[str]:
@@ -72,9 +72,14 @@ _CORRECTIONS = {
 
 
 class English(NamedTuple):
+    #: The sorts of common words. Keys have a capital and no accents, as most names are written.
+    common: dict[str, str]
+    #: All other words, as a hash table of strings such as `g:Anke,w:Abacus,`.
     buckets: list[str]
     #: Places of several words, joined by `_`.
     places: frozenset[str]
+    #: Beginnings that tell the names of `OPENERS` from ordinary words; `_` ends a whole name.
+    stems: list[str]
 
 
 class Korean(NamedTuple):
@@ -92,31 +97,22 @@ def _lists(language: str) -> dict[str, list[str]]:
 
 
 def in_buckets(lists: Mapping[str, Iterable[str]]) -> list[str]:
-    """The table to ship, from the words of each sort."""
+    """The table to ship, from the keys of each sort."""
     buckets = [""] * _BUCKETS
-    _file(buckets, lists)
+    for code, sort in _SORTS.items():
+        for key in lists[sort]:
+            buckets[crc32(key.encode()) % _BUCKETS] += f"{code}:{key},"
     return buckets
-
-
-def _file(buckets: list[str], lists: Mapping[str, Iterable[str]]) -> None:
-    for sort, keys in lists.items():
-        for key in keys:
-            index = crc32(key.encode()) % _BUCKETS
-            before, listed, after = buckets[index].partition(f":{key},")
-            buckets[index] = f"{before[:-1] if listed else before}{after}{_CODES[sort]}:{key},"
 
 
 @functools.cache
 def english() -> English:
     lists = _lists("english")
-    _file(lists["buckets"], {sort: keys.split() for sort, keys in _CORRECTIONS.items()})
-    return English(lists["buckets"], frozenset(lists["places"]))
-
-
-def all_of(*sorts: str) -> str:
-    """Every word of these sorts, with spaces between."""
-    table = "".join(english().buckets)
-    return " ".join(" ".join(re.findall(f"{_CODES[sort]}:([^,]+)", table)) for sort in sorts)
+    common = {key: sort for sort in _SORTS.values() for key in lists[sort]}
+    for sort, corrected in _CORRECTIONS.items():
+        common |= {word.capitalize(): sort for word in corrected.split()}
+        lists["stems"] += [f"{name}_" for name in corrected.split() if sort in OPENERS]
+    return English(common, lists["buckets"], frozenset(lists["places"]), lists["stems"])
 
 
 @functools.cache
@@ -127,14 +123,17 @@ def korean() -> Korean:
 
 
 def sort_of(word: str) -> str:
-    return sort_of_key((word if word.isascii() else unaccented(word)).lower())
+    return sort_of_key((word if word.isascii() else unaccented(word)).capitalize())
 
 
 def sort_of_key(key: str) -> str:
-    """For a word in lower case and without accents."""
-    bucket = english().buckets[crc32(key.encode("utf-8", "replace")) % _BUCKETS]
-    before, listed, _ = bucket.partition(f":{key},")
-    return _SORTS[before[-1]] if listed else UNKNOWN
+    """For a word with one capital, the first, and no accents."""
+    lists = english()
+    if sort := lists.common.get(key):
+        return sort
+    bucket = lists.buckets[crc32(key.encode("utf-8", "replace")) % _BUCKETS]
+    at = bucket.find(f":{key},")
+    return _SORTS[bucket[at - 1]] if at > 0 else UNKNOWN
 
 
 def is_word(word: str) -> bool:

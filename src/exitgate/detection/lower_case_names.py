@@ -1,6 +1,5 @@
 """Names without capitals, as chat is typed: "ask maria kovacs"."""
 
-import functools
 import re
 
 from exitgate.detection import lexicon
@@ -16,43 +15,28 @@ from exitgate.detection.lexicon import (
     words,
 )
 from exitgate.detection.name_context import PLACE_PREFIXES
-from exitgate.detection.spans import Found
-from exitgate.detection.triggers import OUTLINE, on
+from exitgate.detection.spans import Found, Rule
+from exitgate.detection.triggers import on
 
 _LOWER_NAME = re.compile(
     r"(?<![\w./@\\$=#:<`\"'%&*{(\[-])([a-z]{3,}+)(?![\w@(=/\\:\[-]|\.\w| [=<>]| ?[+*]=)"
     r"(?: [a-z]\.?(?= ))?(?: ([^\W\d_]{3,}+)(?!['’][^s]|[\w(=]))?"
 )
-# A capital stays in its word and spoils it, so that only words in lower case are looked up.
-_CASED = bytes(code if chr(code).isupper() else OUTLINE[code] for code in range(256))
 _SURNAMES = (PLAIN_FAMILY, FAMILY, PLAIN_GIVEN, GIVEN)
 _WORDLIKE_SURNAMES = words(
     "doe brown white green black young king hall hill wood cook baker turner walker carter hunter"
 )
 _NEXT_WORD = re.compile(r" ([a-z]{4,24}+)(?![\w@(=/\\:'’\[-]|\.\w)")
-_BLOCK = 2048  # each name in a block costs a pass over it
 
 
-@functools.cache
-def _openers() -> frozenset[bytes]:
-    """Words that can begin a name."""
-    names = lexicon.all_of(PLAIN_GIVEN, PLAIN_FAMILY, GIVEN, MAYBE_GIVEN).encode().split()
-    return frozenset(name for name in names if len(name) > 2)
+def _name(text: str, start: int, _: int) -> Found | None:
+    match = text[start] >= "a" and _LOWER_NAME.match(text, start)
+    return (start, end, "PERSON") if match and (end := _lower_end(match)) else None
 
 
-def scan(text: str, found: list[Found]) -> None:
-    base, size = 0, len(text)
-    while base < size:
-        block = text[base : base + _BLOCK + 32].encode("latin-1", "replace")
-        lower = not (b"A" + block).isupper()  # a column of numbers has no such letter
-        for name in _openers().intersection(block.translate(_CASED).split()) if lower else ():
-            at = block.find(name)
-            while 0 <= at < _BLOCK:
-                match = _LOWER_NAME.match(text, base + at)
-                if match and len(match[1]) == len(name) and (end := _lower_end(match)):
-                    found.append((base + at, end, "PERSON"))
-                at = block.find(name, at + 1)
-        base += _BLOCK
+def name_triggers() -> list[tuple[str, Rule]]:
+    """Thousands of them cost less than to look up every word of a text."""
+    return on(_name, "_" + " _".join(lexicon.english().stems))
 
 
 def with_surname(text: str, end: int) -> int:
@@ -66,7 +50,7 @@ def _introduced(text: str, _: int, end: int) -> Found | None:
     match = _NEXT_WORD.match(text, end)
     if not match or lexicon.sort_of(match[1]) not in (UNKNOWN, MAYBE_GIVEN, *_SURNAMES):
         return None
-    return match.start(1), with_surname(text, match.end()), "PERSON"
+    return _name(text, end + 1, 0) or (end + 1, with_surname(text, match.end()), "PERSON")
 
 
 def _lower_end(match: re.Match[str]) -> int:

@@ -32,9 +32,10 @@ _INTRODUCTIONS = (
     "named her ", "called him ", "called her ", "thank you ", "thank you, ", "speak to ", " i, ",
     "spoke to ", "speak with ", "spoke with ", "talk to ", "talked to ", "assigned to ",
 )  # fmt: skip
+_INTRODUCING = frozenset(phrase.split()[-1].rstrip(",") for phrase in _INTRODUCTIONS)
+COMPANY_FORMS = (", Inc", ", LLC", ", Ltd", " & Co", " & Sons")
 _AFTER = re.compile(
-    r"(?P<company>, (?:Inc|LLC|Ltd)| & (?:Co|Sons))"
-    r"|(?P<state>, (?!MD|OK|HR|IT)[A-Z]{2}\b)"
+    r"(?P<state>, (?!MD|OK|HR|IT)[A-Z]{2}\b)"
     r"|(?P<code>[_(=\[\d]|\.[A-Za-z]| ?= | v?\d+\.\d)"
     r"|(?P<person> (?:said|says|wrote|writes|asked|told|replied|called|emailed|signed|thinks|wants"
     r"|live[sd]|died|married|began|flew|explained|shouted|spoke|joined|phoned|agreed|mentioned"
@@ -99,11 +100,13 @@ def is_titled(text: str, start: int) -> bool:
 
 def weigh(text: str, start: int, end: int, last: int, weight: int, alone: str | None) -> int:
     """What to add to `weight`. `alone` is a one-word name's sort; the last name ended at `last`."""
-    follows = (match := _AFTER.match(text, end)) and match.lastgroup
-    if follows == "company" or (follows == "state" and alone == MAYBE_GIVEN):
+    if text.startswith(COMPANY_FORMS, end):
         return NEVER
     if alone is None and weight >= ENOUGH:
         return 0
+    follows = (match := _AFTER.match(text, end)) and match.lastgroup
+    if follows == "state" and alone == MAYBE_GIVEN:
+        return NEVER
     before = text[start - 20 : start].lower() if start > 20 else f" {text[:start].lower()}"
     bare = before.rstrip(" \n*,.:")
     word = bare.rpartition(" ")[2]
@@ -113,7 +116,7 @@ def weigh(text: str, start: int, end: int, last: int, weight: int, alone: str | 
         return TITLED
     if alone is not None and (follows == "code" or before[-1] in "./@$\\-`+"):
         return NEVER
-    if (word in _THING_LABELS and ":" in before[-5:]) or before.endswith(_THING_KEYS):
+    if ":" in before[-5:] and (word in _THING_LABELS or before.endswith(_THING_KEYS)):
         return NEVER
     gap = before[len(bare) :]
     if "." in gap and word not in ("st", "mt", "ft"):
@@ -124,7 +127,7 @@ def weigh(text: str, start: int, end: int, last: int, weight: int, alone: str | 
     if (
         follows == "person"
         or word in _GREETINGS
-        or before.replace("\0", " ").endswith(_INTRODUCTIONS)
+        or (word in _INTRODUCING and before.replace("\0", " ").endswith(_INTRODUCTIONS))
     ):
         return HINTED
     if start - last < 7 and text[last:start] in _LISTED:

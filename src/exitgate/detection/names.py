@@ -2,6 +2,8 @@
 
 import functools
 import re
+from itertools import chain
+from string import ascii_uppercase
 
 from exitgate.detection import addresses, lexicon, lower_case_names
 from exitgate.detection.folding import LETTER, UPPER, unaccented
@@ -20,6 +22,7 @@ from exitgate.detection.lexicon import (
     words,
 )
 from exitgate.detection.name_context import (
+    COMPANY_FORMS,
     DOUBTED,
     ENOUGH,
     HINTED,
@@ -65,16 +68,16 @@ def _runs(upper: str, letter: str) -> re.Pattern[str]:
 RUN = _runs(UPPER, LETTER)
 _ASCII_RUN = _runs("A-Z", "A-Za-z")
 _TITLES = frozenset(map(str.title, TITLES))
+_PARTICLE_KEYS = frozenset(map(str.title, PARTICLES))
 _NAMELESS = frozenset({WORD, WORD_FAMILY, OTHER, INITIAL})
 
 
 @functools.cache
-def _idle() -> set[str]:
-    """Words that make no name among themselves, unless a title stands before them."""
-    words = lexicon.all_of(WORD, WORD_FAMILY, OTHER).title().split()
-    idle = {*words, *(word.upper() for word in words if len(word) < 6), "A", "I"}
-    idle -= {*_TITLES, "MR", "MRS"}
-    return idle
+def _idle() -> frozenset[str]:
+    """Common words that make no name among themselves, unless a title stands before them."""
+    words = [word for word, sort in lexicon.english().common.items() if sort in _NAMELESS]
+    short = [word.upper() for word in words if len(word) < 8]
+    return frozenset(chain(words, short, ascii_uppercase)) - {*_TITLES, "MR", "MRS"}
 
 
 def scan(text: str, found: list[Found]) -> None:
@@ -90,7 +93,7 @@ def scan(text: str, found: list[Found]) -> None:
         if written in idle and start != titled:
             continue
         run = written.split()
-        if start != titled and idle.issuperset(run):
+        if idle.issuperset(run) and start != titled:
             continue
         if run[-1] in _TITLES:
             titled = end + 2
@@ -100,36 +103,34 @@ def scan(text: str, found: list[Found]) -> None:
             taken.pop()
         if taken and taken[-1][0] <= start:
             continue
+        sorts = [_sort(word) for word in run]
+        if _NAMELESS.issuperset(sorts) and start != titled and _TITLES.isdisjoint(run):
+            continue
         if text[end + 1 : end + 2].isdigit() and (street := addresses.numbered(text, start, end)):
             found.append(street)
         elif len(run) > 1:
-            last = _read_run(text, start, run, unaccented(written).lower().split(), last, found)
-        elif _is_name_alone(text, start, end, last):
+            last = _read_run(text, start, run, sorts, last, found)
+        elif _is_name_alone(text, start, written, sorts[0], last):
             found.append((start, last := lower_case_names.with_surname(text, end), "PERSON"))
-    lower_case_names.scan(text, found)
 
 
-def _is_name_alone(text: str, start: int, end: int, last: int) -> bool:
-    word = text[start:end]
-    sort = _sort(word)
+def _is_name_alone(text: str, start: int, word: str, sort: str, last: int) -> bool:
     if sort == WORD:
         return text.endswith(("Mr. ", "Mrs. ", "Ms. "), 0, start)
     weight = _weight_alone(word, sort)
-    return weight + weigh(text, start, end, last, weight, sort) >= ENOUGH
+    return weight + weigh(text, start, start + len(word), last, weight, sort) >= ENOUGH
 
 
 def _sort(written: str) -> str:
     if len(written) < 2 or written[-1] == ".":
         return INITIAL
-    key = (written if written.isascii() else unaccented(written)).lower()
-    if key in PARTICLES:
+    key = (written if written.isascii() else unaccented(written)).capitalize()
+    if key in _PARTICLE_KEYS:
         return PARTICLE
     sort = lexicon.sort_of_key(key)
-    if sort and written.istitle() and written.isalpha():
-        return sort
     if "-" in key and not sort:
-        return _hyphenated(written, key)
-    if written[1:].islower():
+        return _hyphenated(written, key.lower())
+    if key == written or written[1:].islower():
         return sort or (FAMILY if len(key) > 5 and key.endswith(_NAME_ENDINGS) else UNKNOWN)
     if written.isupper():
         return sort or OTHER
@@ -151,12 +152,10 @@ def _hyphenated(written: str, key: str) -> str:
 
 
 def _read_run(
-    text: str, at: int, run: list[str], keys: list[str], last: int, found: list[Found]
+    text: str, at: int, run: list[str], sorts: list[str], last: int, found: list[Found]
 ) -> int:
     """Add the names in a run of capitalised words, and say where the last one ended."""
-    sorts = list(map(_sort, run))
-    if _NAMELESS.issuperset(sorts) and TITLES.isdisjoint(keys) and not is_titled(text, at):
-        return last
+    keys = unaccented(" ".join(run)).lower().split()
     first, size = 0, len(run)
     if (
         size == 2
@@ -165,7 +164,7 @@ def _read_run(
         and not run[1].isupper()
     ):
         end = at + len(run[0]) + 1 + len(run[1])  # the commonest case, and it needs no weighing
-        if weigh(text, at, end, last, ENOUGH, None) < 0 or is_a_thing(keys, 0, 2):
+        if text.startswith(COMPANY_FORMS, end) or is_a_thing(keys, 0, 2):
             return last
         found.append((at, end, "PERSON"))
         return end

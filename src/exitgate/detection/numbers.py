@@ -11,6 +11,8 @@ from exitgate.detection.triggers import digit_shapes, on
 
 #: Not the middle of a longer number or code, such as a UUID or ORD-202-555-0143.
 _START = r"(?<![0-9][-.])(?<![0-9A-Z][A-Z]-)(?<![0-9][a-f]-)(?<![#$€£₩¥])"
+#: Most places that trigger are dates and amounts, which this turns away before any shape is tried.
+_SHORTEST = r"(?=[0-9 ()./-]{8})"
 END = r"(?![0-9A-Za-z]|[-.][0-9]|-[0-9a-f]{4}\b)"
 _BIRTH = r"\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _KOREAN_AREA = r"(?:1[016-9]|2|[3-6][1-5]|70|80|50\d?)"
@@ -91,7 +93,7 @@ class Numbers:
     def __init__(self, regions: Sequence[str]) -> None:
         shapes = {name: s for region in regions for name, s in _REGIONAL.get(region, {}).items()}
         either = "|".join(f"(?P<{name}>{s}){END}" for name, s in (shapes | _EVERYWHERE).items())
-        self._shapes = re.compile(f"{_START}(?:{either})", re.A)
+        self._shapes = re.compile(f"{_SHORTEST}{_START}(?:{either})", re.A)
         self._kinds = {name: name[:-3] for name in shapes if name[0].isupper()}
         self._korean = "KR" in regions
         self._other_regions = [region for region in regions if region not in phones.SHAPED]

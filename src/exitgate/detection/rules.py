@@ -1,7 +1,6 @@
 """The built-in rules, put together for a set of regions."""
 
 import functools
-from operator import itemgetter
 
 from exitgate.detection import (
     addresses,
@@ -21,8 +20,6 @@ from exitgate.detection.numbers import Numbers
 from exitgate.detection.spans import Found, Rule
 from exitgate.detection.triggers import Triggers, WordTriggers
 
-_KIND = itemgetter(2)
-
 
 class Rules:
     def __init__(self, regions: tuple[str, ...], guess: bool) -> None:
@@ -36,7 +33,10 @@ class Rules:
             triggers += labelled.GUESSING_TRIGGERS + addresses.TRIGGERS + lower_case_names.TRIGGERS
             triggers += german.TRIGGERS
             words += labelled.KOREAN_GUESSING_TRIGGERS
-        self._triggers = Triggers(triggers)
+        self._cue_triggers = triggers
+        self._triggers = Triggers(
+            triggers + lower_case_names.name_triggers() if guess else triggers
+        )
         self._korean = WordTriggers(words)
         self._national_ids = NationalIds(regions) or None
 
@@ -51,22 +51,28 @@ class Rules:
             self._korean.scan(text, found)
             if self._guess:
                 korean.scan(text, found)
-        if found and "\n" in text and tables.HEADER in map(_KIND, found):
+        kinds = {span[2] for span in found} if found else ()
+        if tables.HEADER in kinds:
             found = tables.read(text, found, guess=self._guess)
         if self._guess:
-            by_rule, in_german = len(found), german.MARK in map(_KIND, found)
+            by_rule = len(found)
             names.scan(text, found)
-            if in_german:
-                return german.without_nouns(text, found[:by_rule], found[by_rule:])
+            if german.MARK in kinds:
+                return german.without_nouns(text, found, by_rule)
         return found
+
+    @functools.cached_property
+    def _cues(self) -> Triggers:
+        """Without the names, after which a stream has nothing to wait for."""
+        return Triggers(self._cue_triggers)
 
     def first_cue(self, text: str) -> int:
         """Where the first cue in `text` begins; its length if there is none."""
-        return min(self._triggers.first(text), self._korean.first(text))
+        return min(self._cues.first(text), self._korean.first(text))
 
     def open_table(self, text: str) -> int:
         found: list[Found] = []
-        self._triggers.scan(text, found)
+        self._cues.scan(text, found)
         if has_hangul(text):
             self._korean.scan(text, found)
         return tables.open_from(text, found)

@@ -34,25 +34,23 @@ _WORDS, _PHRASES = re.compile(r"\S+"), re.compile(r"\S+(?: \S+)*")
 _Row = list[tuple[int, str, str]]
 
 
-def _line_around(text: str, start: int, end: int) -> Found | None:
-    if (last := text.find("\n", end, end + _WIDEST)) < 0:
+def _header(text: str, start: int, end: int, *, spaced: bool = False) -> Found | None:
+    if text[end : end + 1] == ":" or (last := text.find("\n", end, end + _WIDEST)) < 0:
         return None
-    floor = max(0, start - _WIDEST)
+    separated = _ENDS_A_CELL.match(text, end)
+    if not (separated or (spaced and text[last - 1] != ".")):
+        return None
+    floor = start - _WIDEST if start > _WIDEST else 0
     first = max(text.rfind("\n", floor, start), text.rfind("\0", floor, start)) + 1
-    return (first, last, HEADER) if first or not floor else None
-
-
-def _header(text: str, start: int, end: int) -> Found | None:
-    line = _line_around(text, start, end) if _ENDS_A_CELL.match(text, end) else None
-    return line if line and _TITLES.fullmatch(text, line[0], line[1]) else None
+    titles = (separated and _TITLES.fullmatch(text, first, last)) or (
+        spaced and _SPACED_TITLES.match(text, first, last + 1)
+    )
+    return (first, last, HEADER) if titles and (first or not floor) else None
 
 
 def _number_header(text: str, start: int, end: int) -> Found | None:
     """Numbers are also read in columns that only spaces part, as commands print them."""
-    line = _line_around(text, start, end)
-    if line and _SPACED_TITLES.match(text, line[0], line[1] + 1):
-        return line
-    return line and _header(text, start, end)
+    return _header(text, start, end, spaced=True)
 
 
 class _Separated:

@@ -6,6 +6,7 @@ plain strings in that outline, so one Aho-Corasick automaton finds them, and it 
 to build. A trigger that begins with a space begins at the start of a word.
 """
 
+import functools
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,8 @@ from exitgate.detection.spans import Found, Rule
 
 _BLOCK = 1 << 16  # keeps the outline in cache, and the list of hits small
 _SPAN = _BLOCK + 48  # with room for the longest trigger
+#: Which trigger, and its start and end in the outline.
+_Hit = tuple[int, int, int]
 
 
 def _outline(char: str) -> str:
@@ -39,46 +42,53 @@ def digit_shapes(count: int) -> Iterator[str]:
         yield "_0" + "".join(gaps)
 
 
-def _family(rule: Rule) -> str:
-    """The one kind that a rule's module finds, if it names one as `KIND`; else the module."""
-    return getattr(sys.modules[rule.__module__], "KIND", rule.__module__)
+def _entry(rule: Rule, opens_word: bool, ends_word: bool) -> tuple[Rule, str, int, int]:
+    """The rule, its family, and how far a hit's two ends are from their places in the text.
+
+    The family is the one kind that the rule's module finds, if it names one as `KIND`; else the
+    module. The outline is padded with a space, which a trigger at a word's start takes up.
+    """
+    family = getattr(sys.modules[rule.__module__], "KIND", rule.__module__)
+    return rule, family, 1 - opens_word, 1 + ends_word
 
 
 class Triggers:
     def __init__(self, triggers: Iterable[tuple[str, Rule]]) -> None:
-        triggers = list(triggers)
-        self._automaton = BytesAhoCorasick(
-            [word.encode() for word, _ in triggers], implementation=Implementation.DFA
-        )
-        # The outline is padded with a space, which a trigger at a word's start takes up.
+        words, rules = zip(*triggers, strict=True)
+        automaton = BytesAhoCorasick(map(str.encode, words), implementation=Implementation.DFA)
+        self._find = automaton.find_matches_as_indexes
+        entry = functools.cache(_entry)  # triggers are many, and their entries few
         self._entries = [
-            (rule, _family(rule), int(word[0] != " "), 1 + (word[-1] == " "))
-            for word, rule in triggers
+            entry(rule, word[0] == " ", word[-1] == " ")
+            for word, rule in zip(words, rules, strict=True)
         ]
 
     def scan(self, text: str, found: list[Found]) -> None:
         # A rule skips what one of its family has found, which keeps long values linear.
         reached: dict[str, int] = {}
-        entries, base, size = self._entries, 0, len(text)
-        while base < size:
-            block = text[base - 1 : base + _SPAN] + " " if base else f" {text[:_SPAN]} "
-            outline, stop = block.encode("latin-1", "replace").translate(OUTLINE), base + _BLOCK
-            for index, start, end in self._automaton.find_matches_as_indexes(outline, True):
-                rule, family, left, right = entries[index]
-                start += base - left
-                if (
-                    base <= start < stop
-                    and (family not in reached or start >= reached[family])
-                    and (span := rule(text, start, base + end - right))
-                ):
-                    found.append(span)
-                    reached[family] = reached[span[2]] = span[1]
-            base = stop
+        entries = self._entries
+        for index, start, end in self._hits(text) if len(text) < _BLOCK else self._by_block(text):
+            rule, family, left, right = entries[index]
+            start -= left
+            if (family not in reached or start >= reached[family]) and (
+                span := rule(text, start, end - right)
+            ):
+                found.append(span)
+                reached[family] = reached[span[2]] = span[1]
 
     def first(self, text: str) -> int:
-        outline = f" {text} ".encode("ascii", "replace").translate(OUTLINE)
-        hits = self._automaton.find_matches_as_indexes(outline, True)
-        return min((start - self._entries[index][2] for index, start, _ in hits), default=len(text))
+        starts = (start - self._entries[index][2] for index, start, _ in self._hits(text))
+        return min(starts, default=len(text))
+
+    def _hits(self, text: str) -> list[_Hit]:
+        return self._find(f" {text} ".encode("latin-1", "replace").translate(OUTLINE), True)
+
+    def _by_block(self, text: str) -> Iterator[_Hit]:
+        for first in range(0, len(text), _BLOCK):
+            base = max(0, first - 1)
+            for index, start, end in self._hits(text[base : first + _SPAN]):
+                if first <= base + start - self._entries[index][2] < first + _BLOCK:
+                    yield index, base + start, base + end
 
 
 class WordTriggers:
