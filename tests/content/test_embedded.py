@@ -63,6 +63,12 @@ def test_base64_in_a_sentence_is_read_across_its_lines():
     assert edited(f"It says:\n{wrapped}Thanks", Masking()) == f"It says:\n{masked}\nThanks"
 
 
+def test_what_base64_says_is_no_line_of_the_text_around_it():
+    text, editor = f"see {b64('one\ntwo\nthree')} here", Recording()
+    Decoding(editor).edit([text], [Spot("text")])
+    assert editor.seen == [(text, Spot("text")), ("one\ntwo\nthree", Spot("base64 in text"))]
+
+
 def test_base64_in_a_link_is_masked():
     link = "see https://a.example/?u={}&n=1"
     assert edited(link.format(b64(EMAIL)), Masking()) == link.format(b64("[EMAIL-1]"))

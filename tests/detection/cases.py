@@ -102,6 +102,7 @@ PEOPLE = [
     "Please email «PERSON:Mark Brown» and «PERSON:Priya».",
     "Contact «PERSON:Maria Kovacs» Monday",
     "can you ask «PERSON:naomi kowalski» about it",
+    "hi «PERSON:anke», «PERSON:obama» wrote that my name is «PERSON:borna jerković»",
     "Full name: «PERSON:Hope Street»\nCity: Paris",
     "«PERSON:Jane Doe» Software Engineer met «PERSON:Kim Min-jun» and Mr. «PERSON:Table».",
     "Passenger «PERSON:JOHN SMITH» boarded.",

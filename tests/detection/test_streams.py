@@ -34,9 +34,11 @@ def test_a_stream_cut_anywhere_is_masked_as_the_whole(size):
         ("| 12 | 3.5 | OK |\n" * 90, 260),
         ("| Name | Phone |\n|---|---|\n" + "| [PERSON-1] | [PHONE-1] |\n" * 60, 260),
         ("这是一个很普通的句子，没有任何个人信息。" * 40, 48),
+        ("ask maria or naomi and then the report was sent along " * 9, 48),
+        ('she said "the report was sent along" and left it there ' * 9, 80),
         ("x" * 30 + '{"a":1,"b":[2,3]},' * 90, 400),
     ],
-    ids=["english", "korean", "table", "masked table", "chinese", "json"],
+    ids=["english", "korean", "table", "masked table", "chinese", "names", "quotes", "json"],
 )
 def test_a_stream_is_not_held_back_for_long(text, most):
     assert streamed(text, 5)[1] <= most

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, count
 from operator import attrgetter
-from string import ascii_letters, digits
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -52,10 +52,13 @@ _TOKEN_SIGNS = (
 )
 _BARE_QUOTE = re.compile(r'(?<!\\)"')
 _ROLE = attrgetter("role")
-_ALPHABET = f"{ascii_letters}{digits}+/_-".encode()
-# Long runs are looked for in a copy with one letter for the alphabet, which is many times faster.
-_AS_RUNS = bytes(ord("a" if code in _ALPHABET else " ") for code in range(256))
-_RUN = re.compile(b"a" * 14 + b"a*")
+# Base64 is looked for in a copy that has `A` for each capital and `a` for the rest of its alphabet.
+# A search for one letter is many times faster, and passes over long words, numbers and most ids.
+_CLASSES = dict.fromkeys(ascii_uppercase, "A") | dict.fromkeys(
+    f"{ascii_lowercase}{digits}+/_-", "a"
+)
+_AS_CLASSES = "".join(_CLASSES.get(chr(code), " ") for code in range(256)).encode()
+_END_OF_RUN = re.compile(b"A[Aa]*+(?<=[Aa]{14})")
 _SHORT_TOKEN = re.compile(r"W(?<![\w+/-].)[01][A-Za-z0-9]{6,11}+(?![\w+/-])")  # as "[IP-1]" encodes
 _WRAPPED = re.compile(r"(?:[\w+/-]{60,}+\r?\n(?=[\w+/-]))*+[\w+/-]++(?:=|%3D){0,2}", re.ASCII)
 #: Where a run is no text as a whole, a line of it may be, or a part of a path or of an id.
@@ -204,7 +207,9 @@ class Decoding:
     def _with_base64_words(self, text: str, view: Urls, spot: Spot, depth: int) -> _Opened:
         """The pieces of `view`, and after them what the base64 among its words says."""
         blobs, first = list(_blobs(text)), len(view.texts)
-        inside = spot._replace(cue="", role="text")
+        # The lines of a plain text are counted by its pieces, and these are none of them.
+        place = "base64 in text" if spot.place == "text" else spot.place
+        inside = spot._replace(place=place, cue="", role="text")
         opened = {
             index: self._literal(blob.decoded, inside, depth + 1, view.in_link(blob.end - 1))
             for index, blob in enumerate(blobs, first)
@@ -291,16 +296,13 @@ def _pieces_at(places: Iterable[int], joined: str) -> Iterator[int]:
 
 
 def _blobs(text: str) -> Iterator[_Blob]:
-    done = 0
-    runs = _RUN.finditer(text.encode("ascii", "replace").translate(_AS_RUNS))
-    short = [token.span() for token in _SHORT_TOKEN.finditer(text)]
-    for start, end in sorted([run.span() for run in runs] + short):
-        word = text[start:end]
-        # Long words, numbers, UUIDs and hashes have no two cases.
-        mixed = not (word.islower() or word.isupper() or word.isdigit())
-        if mixed and start >= done and (match := _WRAPPED.match(text, start)):
-            done = match.end()
-            yield from _texts_in(match, _PARTS)
+    classes, done = text.encode("ascii", "replace").translate(_AS_CLASSES), 0
+    starts = [classes.rfind(b" ", 0, run.start()) + 1 for run in _END_OF_RUN.finditer(classes)]
+    for start in sorted(starts + [token.start() for token in _SHORT_TOKEN.finditer(text)]):
+        if start >= done and (run := _WRAPPED.match(text, start)):
+            done = run.end()
+            if not run[0].isupper():
+                yield from _texts_in(run, _PARTS)
 
 
 def _texts_in(run: re.Match[str], parts: Sequence[re.Pattern[str]]) -> Iterator[_Blob]:
