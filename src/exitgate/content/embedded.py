@@ -4,7 +4,6 @@
 """
 
 import base64
-import binascii
 import mimetypes
 import re
 from bisect import bisect_right
@@ -12,12 +11,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, count
 from operator import attrgetter
-from string import ascii_lowercase, ascii_uppercase, digits
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from exitgate import tokens
 from exitgate.content import files, json_text, links
+from exitgate.content.blobs import Blob, as_text, find_blobs, from_base64, to_base64
 from exitgate.content.editor import Edit, Editor, Edits, Opaque, Spot, apply
 from exitgate.content.escapes import locate
 from exitgate.content.fetching import Fetched
@@ -52,18 +50,6 @@ _TOKEN_SIGNS = (
 )
 _BARE_QUOTE = re.compile(r'(?<!\\)"')
 _ROLE = attrgetter("role")
-# Base64 is looked for in a copy that has `A` for each capital and `a` for the rest of its alphabet.
-# A search for one letter is many times faster, and passes over long words, numbers and most ids.
-_CLASSES = dict.fromkeys(ascii_uppercase, "A") | dict.fromkeys(
-    f"{ascii_lowercase}{digits}+/_-", "a"
-)
-_AS_CLASSES = "".join(_CLASSES.get(chr(code), " ") for code in range(256)).encode()
-_END_OF_RUN = re.compile(b"A[Aa]*+(?<=[Aa]{14})")
-_SHORT_TOKEN = re.compile(r"W(?<![\w+/-].)[01][A-Za-z0-9]{6,11}+(?![\w+/-])")  # as "[IP-1]" encodes
-_WRAPPED = re.compile(r"(?:[\w+/-]{60,}+\r?\n(?=[\w+/-]))*+[\w+/-]++(?:=|%3D){0,2}", re.ASCII)
-#: Where a run is no text as a whole, a line of it may be, or a part of a path or of an id.
-_PARTS = [re.compile(rf"[A-Za-z0-9+{signs}]{{14,}}+={{0,2}}") for signs in ("/", "")]
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 class _Batch(NamedTuple):
@@ -78,14 +64,6 @@ class _Opened(NamedTuple):
     texts: Sequence[str]
     spots: Sequence[Spot]
     back: Callable[[Edits], list[Edit]]
-
-
-class _Blob(NamedTuple):
-    """Base64 among other words, and the text that it stands for."""
-
-    start: int
-    end: int
-    decoded: str
 
 
 class Decoding:
@@ -164,12 +142,12 @@ class Decoding:
 
     def _base64(self, text: str, spot: Spot, depth: int) -> _Opened | None:
         """Ids and hashes look like base64 too, so it counts only if text or a file comes out."""
-        data = _from_base64(text)
+        data = from_base64(text)
         if files.is_binary_file(data):
             new = self._file(data, "", spot, self._editor)
             edits = [] if new is None else [Edit(0, len(text), new)]
             return _Opened([], [], lambda _: edits)
-        if not (decoded := _as_text(data)):
+        if not (decoded := as_text(data)):
             return None
         inner = self._decoded([decoded], [spot], depth + 1)
         itself = len(inner.texts)  # shown as it stands too: a key may be base64
@@ -179,13 +157,13 @@ class Decoding:
                 return list(edits[itself])
             if not (found := inner.back(edits).get(0)):
                 return []
-            return [Edit(0, len(text), _to_base64(apply(decoded, found), like=text))]
+            return [Edit(0, len(text), to_base64(apply(decoded, found), like=text))]
 
         return _Opened([*inner.texts, text], [*inner.spots, spot], back)
 
     def _links(self, text: str, spot: Spot, depth: int) -> _Opened:
         uris = _DATA_URI.finditer(text) if ";" in text else ()
-        held = [(uri, data) for uri in uris if (data := _from_base64(uri[2]))]
+        held = [(uri, data) for uri in uris if (data := from_base64(uri[2]))]
         payloads = [Edit(*uri.span(2), "=") for uri, _ in held]
         rest = apply(text, payloads)
         view = Urls(rest, spot)
@@ -206,7 +184,7 @@ class Decoding:
 
     def _with_base64_words(self, text: str, view: Urls, spot: Spot, depth: int) -> _Opened:
         """The pieces of `view`, and after them what the base64 among its words says."""
-        blobs, first = list(_blobs(text)), len(view.texts)
+        blobs, first = list(find_blobs(text)), len(view.texts)
         # The lines of a plain text are counted by its pieces, and these are none of them.
         place = "base64 in text" if spot.place == "text" else spot.place
         inside = spot._replace(place=place, cue="", role="text")
@@ -273,7 +251,7 @@ def _candidates(texts: Sequence[str], spots: Sequence[Spot]) -> list[int]:
     if joined.count("\0") != len(texts) + 1:
         joined = "\0".join(["", *(text.replace("\0", " ") for text in texts), ""])
     found = set(_pieces_with(_SIGNS, joined))
-    found.update(_pieces_at((blob.start for blob in _blobs(joined)), joined))
+    found.update(_pieces_at((blob.start for blob in find_blobs(joined)), joined))
     with_token = set(_pieces_with(_TOKEN_SIGNS, joined)) - found
     found.update(index for index in with_token if links.holds_link(texts[index]))
     if "url" in map(_ROLE, spots):
@@ -295,33 +273,15 @@ def _pieces_at(places: Iterable[int], joined: str) -> Iterator[int]:
         yield index
 
 
-def _blobs(text: str) -> Iterator[_Blob]:
-    classes, done = text.encode("ascii", "replace").translate(_AS_CLASSES), 0
-    starts = [classes.rfind(b" ", 0, run.start()) + 1 for run in _END_OF_RUN.finditer(classes)]
-    for start in sorted(starts + [token.start() for token in _SHORT_TOKEN.finditer(text)]):
-        if start >= done and (run := _WRAPPED.match(text, start)):
-            done = run.end()
-            if not run[0].isupper():
-                yield from _texts_in(run, _PARTS)
-
-
-def _texts_in(run: re.Match[str], parts: Sequence[re.Pattern[str]]) -> Iterator[_Blob]:
-    if decoded := _as_text(_from_base64(run[0])):
-        yield _Blob(*run.span(), decoded)
-    elif parts:
-        for part in parts[0].finditer(run.string, *run.span()):
-            yield from _texts_in(part, parts[1:])
-
-
 def _with_blobs(
-    text: str, found: list[Edit], changed: list[tuple[_Blob, Sequence[Edit]]]
+    text: str, found: list[Edit], changed: list[tuple[Blob, Sequence[Edit]]]
 ) -> list[Edit]:
     """`found`, and each changed blob encoded again, unless it is a value itself, as a key is."""
     starts, encoded = [edit.start for edit in found], []
     for (start, end, decoded), edits in changed:
         before, written = bisect_right(starts, start), text[start:end]
         if not before or found[before - 1].end < start + len(written.rstrip("=")):
-            encoded.append(Edit(start, end, _to_base64(apply(decoded, edits), like=written)))
+            encoded.append(Edit(start, end, to_base64(apply(decoded, edits), like=written)))
     return _without_overlaps(found + encoded)
 
 
@@ -331,7 +291,7 @@ def _links_across_literals(text: str) -> list[links.Link]:
         return []
     targets = ((link, text[link.start : link.end]) for link in links.find(text) if not link.bare)
     across = ((link, target) for link, target in targets if _BARE_QUOTE.search(target))
-    return [link for link, target in across if holds_token(target) or any(_blobs(target))]
+    return [link for link, target in across if holds_token(target) or any(find_blobs(target))]
 
 
 def _spliced(texts: Sequence[str], spots: Sequence[Spot], opened: dict[int, _Opened]) -> _Batch:
@@ -368,25 +328,6 @@ def _spliced(texts: Sequence[str], spots: Sequence[Spot], opened: dict[int, _Ope
         return outer
 
     return _Batch(new_texts, new_spots, back)
-
-
-def _from_base64(text: str) -> bytes:
-    text = unquote(text).replace("-", "+").replace("_", "/")
-    try:
-        return base64.b64decode(text + "==")
-    except binascii.Error:
-        return b""
-
-
-def _as_text(data: bytes) -> str:
-    """Empty if the bytes are no text."""
-    decoded = data.decode(errors="replace")
-    return "" if "\ufffd" in decoded or _CONTROL.search(decoded) else decoded
-
-
-def _to_base64(text: str, *, like: str) -> str:
-    encode = base64.urlsafe_b64encode if "-" in like or "_" in like else base64.b64encode
-    return encode(text.encode()).decode()
 
 
 def _without_overlaps(edits: list[Edit]) -> list[Edit]:

@@ -40,7 +40,8 @@ _CUES = {
     "CARD": r"(?:credit|debit|payment|bank) ?card|\bcard|\bcc ?(?=#)|\bpan|카드",
     "IBAN": r"\biban|international bank account",
     "ACCOUNT": r"(?:account|acct|\bacc|\ba c) ?(?=#)|bank ?(?:account|acct)|\bbban|계좌|통장",
-    ACCOUNT: r"\b(?:account|acct)",
+    ACCOUNT: r"(?:^|\b(?:from|to|source|destination|debit|credit|checking|savings|rows?|items?"
+    rf"|{_PEOPLE}) )(?:account|acct)",
     "NATIONAL_ID": r"\b(?:ssn|sin|nino|rrn|nric|itin|tin|bsn|dni|cpf|pesel|aadhaa?r|dl ?(?=#))"
     r"|social ?(?:security|insurance)|national ?(?:id\w*|insurance)|passport(?: ?id)?"
     r"|driv(?:ers?|er s|ing) ?licen[cs]e(?: ?id)?|tax(?:payer)? ?id\w*|id(?:entity)? ?(?:card"
