@@ -94,6 +94,15 @@ def test_labels_of_a_form_are_not_taken_for_names():
     assert cues(table([["Name", NAME], ["Phone", PHONE], ["City", "Rome"]]), "City") == {""}
 
 
+def test_subject_of_a_record_is_a_label_only_for_a_short_value_with_no_cue():
+    message = "Please send order 88302 to the depot instead."
+    rows = [["Customer", "Topic", "Email", "Subject", "Detail"]]
+    rows += [[NAME, "Lost card", EMAIL, "Wrong address", message]]
+    rows += [["Al Bo", "Other", "al@example.com", "New phone", "2025550143"]]
+    found = [cues(table(rows), text) for text in (EMAIL, message, "2025550143")]
+    assert found == [{"Email"}, {"Detail"}, {"Detail", "New phone"}]
+
+
 def test_header_is_not_the_value_of_the_header_beside_it():
     assert cues(table([["Customer", "Order Total"], [NAME, 5]]), "Order Total") == {""}
 

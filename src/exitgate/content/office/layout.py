@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from exitgate.content.editor import Spot
@@ -69,7 +69,10 @@ class Layout:
         self._header = rows[at][0].row
         if len(rows) < _SEARCHED_ROWS:
             self._labels = _form_labels(rows)
-            self._header = _NO_HEADER if _is_form(rows[at:]) else self._header
+            if _is_form(rows[at:]):
+                self._header = _NO_HEADER
+            else:
+                self._labels -= _in_records(rows[at], rows[at + 1 :])
 
     def _row(self, above: Row, row: Row, below: Row) -> list[tuple[Spot, ...]]:
         number = row[0].row
@@ -128,6 +131,19 @@ def _form_labels(rows: list[Row]) -> set[tuple[int, str]]:
     """By column and text. A word that repeats down a column is a category, not a label."""
     counts = Counter((cell.column, cell.text) for row in rows for cell in row)
     return {label for label, count in counts.items() if count == 1 and _announces(label[1])}
+
+
+def _in_records(header: Row, rows: list[Row]) -> set[tuple[int, str]]:
+    """In a list of people, "Wrong address" is no label for a sentence, or for a phone column."""
+    cued = {cell.column for cell in header if _announces(cell.text)}
+    if len(cued) < 2 or not _all_labels(header):
+        return set()
+    return {
+        (cell.column, cell.text)
+        for row in rows
+        for cell, beside in (pairwise(row) if len(row) > 2 else ())
+        if cell.column not in cued and (beside.column in cued or beside.text.count(" ") > 4)
+    }
 
 
 def _is_form(rows: list[Row]) -> bool:
