@@ -57,6 +57,11 @@ def test_a_policy_reads_the_same_however_it_was_saved(encoding):
     )
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_policy_copied_with_its_markdown_fence_reads_the_same(encoding):
+    assert policy("```yaml\nregions: [GB]\n```\n", encoding).regions == ("GB",)
+
+
 def test_the_built_in_policy_sends_tokens_only_to_vendors_whose_key_is_set(make_gate, monkeypatch):
     with pytest.raises(EgressPolicyError) as refusal:
         make_gate().run(kim).llm("triage", prompt="hello")

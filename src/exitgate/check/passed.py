@@ -22,7 +22,7 @@ class Passed:
             self._file.write(f"{block}\0\n".encode(errors="surrogatepass"))
 
     def __iter__(self) -> Iterator[str]:
-        yield "\0".join(self._blocks)
+        yield from self._blocks
         if file := self._file:
             file.seek(0)
             while data := file.read(1 << 20) + file.readline():

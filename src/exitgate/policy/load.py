@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import os
+import re
 import typing
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,6 +22,8 @@ DEFAULT_NAME = "exitgate.yaml"
 MAX_BYTES = 4_000_000
 MAX_NODES = 500_000
 MAX_DEPTH = 20
+#: Comes along when a policy is copied from a Markdown page. As a comment, it keeps its line.
+_FENCE = re.compile(rb"(?m)^(\xef\xbb\xbf)?```")
 
 Keys = tuple[str | int, ...]
 Problem = tuple[Keys, str]
@@ -91,7 +94,7 @@ class _Document:
         self._name = name
         self._lines: dict[Keys, int] = {}
         try:
-            root = yaml.compose(content, yaml.SafeLoader)
+            root = yaml.compose(_FENCE.sub(rb"\1#", content), yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = ' Put quotes round a value that starts with "*".' * ("alias" in str(error))
