@@ -131,3 +131,10 @@ def test_a_folded_card_is_read_whole():
     )
     assert shown(card, "a.vcf").spot_of("Kim").cue == "full name"
     assert restore("BEGIN:VCARD\nFN:[PERSON-1]\n", "a.vcf", "a,\nTEL:1").endswith(":a\\,\\nTEL:1\n")
+
+
+@pytest.mark.parametrize("declared", ["", "; charset=us-ascii"])
+def test_a_part_with_an_unencoded_file_name_takes_an_accented_value(declared):
+    mail = f'From: a\nSubject: b\nContent-Type: text/plain; name="é.txt"{declared}\n\n[PERSON-1]\n'
+    restored = parsed(restore(mail.encode(), "a.eml", "Åsa"))
+    assert (restored.get_content(), restored.get_filename()) == ("Åsa\n", "é.txt")

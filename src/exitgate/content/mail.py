@@ -25,12 +25,16 @@ _VOIDED = (
     "DKIM-Signature", "X-Google-DKIM-Signature", "DomainKey-Signature", "ARC-Seal",
     "ARC-Message-Signature", "Content-MD5", "Content-Length",
 )  # fmt: skip
+_CHARSET = re.compile(r'(?i);\s*charset\s*=\s*(?:"[^"]*"|[^;\s]*)')
 _UUENCODED = ("x-uuencode", "uuencode", "uue", "x-uue")
 _WITHHELD = "This attachment was withheld because it could not be checked.\n"
 
 
 class _AsWritten(Compat32):
     """Headers are written as they were read, with no folding of the library's own."""
+
+    def header_fetch_parse(self, name: str, value: str) -> str:
+        return value  # else one with 8-bit text comes as an object, with its bytes replaced
 
     def fold_binary(self, name: str, value: str) -> bytes:
         line = re.sub(r"\r?\n", self.linesep, f"{name}: {value}\n")
@@ -123,11 +127,18 @@ class _Mail:
             if charset.can_encode(new.decode(), declared):
                 new = new.decode().encode(declared)
             else:
-                part.set_param("charset", "utf-8")
+                _declare_utf8(part)
         elif kind.startswith("text/") and data.isascii() and not new.isascii():
-            part.set_param("charset", "utf-8")
+            _declare_utf8(part)
         _set_body(part, new)
         return True
+
+
+def _declare_utf8(part: Message) -> None:
+    """`set_param` would encode the other parameters anew, and fails on 8-bit ones."""
+    kind = _CHARSET.sub("", part.get("Content-Type", "text/plain")).rstrip("; \t\r\n")
+    del part["Content-Type"]
+    part["Content-Type"] = f'{kind}; charset="utf-8"'
 
 
 def _transfer_encoding(part: Message) -> str:

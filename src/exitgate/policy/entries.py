@@ -38,7 +38,7 @@ def add_connector_tools(path: Path, connector: str, entries: Entries) -> None:
         if parse_policy(after, path).model_dump() != expected:
             raise ValueError
         _replace(path.resolve(), after)
-    except (OSError, ValueError, LookupError, ConfigError) as error:
+    except (OSError, ValueError, LookupError, ConfigError, yaml.YAMLError) as error:
         why = getattr(error, "strerror", None) or "its layout is unusual"
         lines = "".join(f"\n  {line}" for line in written(entries))
         raise ConfigError(

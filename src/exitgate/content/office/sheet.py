@@ -20,7 +20,7 @@ from exitgate.content.office.repairs import SPACE
 from exitgate.content.office.strings import PRESERVE, are_bare, edit_runs, escaped, runs, unescaped
 from exitgate.content.office.walk import Walk
 
-_REFERENCE = re.compile(r"([A-Z]{1,3})[0-9]+")
+_REFERENCE = re.compile(r"([A-Z]{1,3})([0-9]+)")
 _TYPE = re.compile(r' t="\w*"')
 _STEP = 5  # what stands between, column, row, the tags before the value, value
 
@@ -132,7 +132,7 @@ class Sheet:
                 if len(cell):
                     kind, value, holder, formula = self._read(cell)
                     columns.append(column)
-                    rows.append(str(self._row))
+                    rows.append(reference[2] if reference else str(self._row))
                     kinds.append(kind)
                     values.append(value)
                     holders.append((cell, holder, formula))
