@@ -31,7 +31,7 @@ def get(obj: Obj, *keys: str) -> Obj:
         if not isinstance(obj, pikepdf.Dictionary | pikepdf.Stream):
             return None
         # pikepdf's `get` fails on a key that is not UTF-8, such as a font's name in GBK.
-        obj = obj.get(key) if key.isascii() else obj[key] if key in obj else None  # noqa: SIM401
+        obj = obj.get(key) if key.isascii() else obj[key] if key in obj else None
     return obj
 
 
