@@ -113,6 +113,8 @@ PEOPLE = [
     "«PERSON:John Smith»\n«ADDRESS:12 Oak St»\n«PERSON:Mary Jones»\n«ADDRESS:14 Elm St»",
     "Send it to «ADDRESS:Hauptstraße 5, 10115 Berlin» or «ADDRESS:12 rue de Rivoli». Then wait.",
     "Der Kunde «PERSON:Müller» und «PERSON:Anna Schmidt» kaufen Brot mit Frau «PERSON:Koch».",
+    "Ich habe mit «PERSON:Dennis» und «PERSON:Leung» über die Rechnung gesprochen.",
+    "ask MR «PERSON:Brown» now, or mr «PERSON:J. Brown», or mr «PERSON:J Green»",
     "Ich habe «PERSON:Scholz» und den «PERSON:Peter» im Garten bei Herrn «PERSON:Fisch» gesehen.",
     "«ADDRESS:P.O. Box 242» is closed",
     "배송지는 «ADDRESS:서울특별시 강남구 테헤란로 152, 101동 1203호»입니다.",

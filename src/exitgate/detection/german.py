@@ -50,11 +50,14 @@ _NOUNS = words(
     "verein vertrag wagen wahl wald ware wasser weg wein weise werk wert werte wissen wochen zahl "
     "zahlen zeichen zeile zeilen zeit ziel zimmer zucker zug"
 )
+_IS_ARTICLE = re.compile(_ARTICLE).fullmatch
 #: The endings of nouns and of adjectives, and the length of a compound.
-_IS_NO_NAME = re.compile(
-    rf"{_ARTICLE}|\w\w+(?:(?:ung|heit|keit|schaft|tion|tät)(?:en)?|nis(?:sen?)?)"
+_IS_SHAPED_AS_WORD = re.compile(
+    r"\w\w+(?:(?:ung|heit|keit|schaft|tion|tät)(?:en)?|nis(?:sen?)?)"
     r"|\w{3,}(?:lich|ig|bar|isch)e[rnms]?|[^\W\d]{16,}"
 ).fullmatch
+#: "Dennis" and "Leung" only end like nouns.
+_SURE_NAMES = (lexicon.PLAIN_GIVEN, lexicon.GIVEN, lexicon.PLAIN_FAMILY, lexicon.FAMILY)
 _WORD = re.compile(r"\S+")
 
 
@@ -89,12 +92,12 @@ def _name_in(text: str, start: int, end: int) -> Found | None:
         return start, end, "PERSON"
     for word in _WORD.finditer(text, start, end):
         at, key = word.start(), word[0].lower()
-        if key in _SMALL_WORDS or _IS_NO_NAME(key) or key in _NOUNS:
+        sort = lexicon.sort_of(key)
+        by_shape = sort not in _SURE_NAMES and _IS_SHAPED_AS_WORD(key)
+        if key in _SMALL_WORDS or _IS_ARTICLE(key) or key in _NOUNS or by_shape:
             if is_titled(text, at) and key not in _SMALL_WORDS:
                 return at, end, "PERSON"
-        elif lexicon.sort_of(key) == lexicon.PLAIN_GIVEN or not (
-            _AFTER_ARTICLE.search(text, at - 48, at)
-        ):
+        elif sort == lexicon.PLAIN_GIVEN or not _AFTER_ARTICLE.search(text, at - 48, at):
             return at, end, "PERSON"
     return None
 

@@ -3,7 +3,6 @@
 import functools
 import re
 from itertools import chain
-from string import ascii_uppercase
 
 from exitgate.detection import addresses, lexicon, lower_case_names
 from exitgate.detection.folding import LETTER, UPPER, unaccented
@@ -77,7 +76,7 @@ def _idle() -> frozenset[str]:
     """Common words that make no name among themselves, unless a title stands before them."""
     words = [word for word, sort in lexicon.english().common.items() if sort in _NAMELESS]
     short = [word.upper() for word in words if len(word) < 8]
-    return frozenset(chain(words, short, ascii_uppercase)) - {*_TITLES, "MR", "MRS"}
+    return frozenset(chain(words, short, "AI")) - {*_TITLES, "MR", "MRS"}
 
 
 def scan(text: str, found: list[Found]) -> None:
@@ -104,7 +103,7 @@ def scan(text: str, found: list[Found]) -> None:
         if taken and taken[-1][0] <= start:
             continue
         sorts = [_sort(word) for word in run]
-        if _NAMELESS.issuperset(sorts) and start != titled and _TITLES.isdisjoint(run):
+        if _NAMELESS.issuperset(sorts) and start != titled and not _has_title(text, start, run):
             continue
         if text[end + 1 : end + 2].isdigit() and (street := addresses.numbered(text, start, end)):
             found.append(street)
@@ -112,6 +111,10 @@ def scan(text: str, found: list[Found]) -> None:
             last = _read_run(text, start, run, sorts, last, found)
         elif _is_name_alone(text, start, written, sorts[0], last):
             found.append((start, last := lower_case_names.with_surname(text, end), "PERSON"))
+
+
+def _has_title(text: str, start: int, run: list[str]) -> bool:
+    return not TITLES.isdisjoint(map(str.lower, run)) or is_titled(text, start)
 
 
 def _is_name_alone(text: str, start: int, word: str, sort: str, last: int) -> bool:

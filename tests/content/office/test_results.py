@@ -236,6 +236,25 @@ def test_pivot_table_loses_the_results_that_it_had_copied(export):
     assert find(masked, SHEET, "//x:c[@r='B9']/x:v/text()") == ["4399"]  # a total, by chance
 
 
+def test_pivot_table_loses_a_copied_date_that_has_a_time(export):
+    rows = (
+        f'<row r="1">{text_cell("A1", "Date of birth")}{text_cell("B1", "Due")}</row>'
+        f'<row r="2"><c r="A2" s="1"><v>{BORN}.5</v></c>'
+        f'<c r="B2" s="1"><f>A2+1</f><v>{BORN + 1}.5</v></c></row>'
+    )
+    cache = (
+        '<cacheSource><worksheetSource ref="A1:B2" sheet="Data"/></cacheSource><cacheFields>'
+        '<cacheField name="Date of birth"/><cacheField name="Due"><sharedItems>'
+        '<d v="1984-03-08T12:00:00"/></sharedItems></cacheField></cacheFields>'
+    )
+    parts = {
+        "xl/styles.xml": xml("styleSheet", '<cellXfs><xf/><xf numFmtId="22"/></cellXfs>'),
+        "xl/cache.xml": xml("pivotCacheDefinition", cache),
+    }
+    said = words(export(xlsx(rows, parts=parts)))
+    assert said.count("[TEXT-1]") == 2 and "1984" not in said
+
+
 def test_pivot_groups_do_not_start_at_a_birth_date(export):
     groups = (
         '<fieldGroup><rangePr startDate="1984-03-07T00:00:00" endDate="1985-04-09T00:00:00"/>'

@@ -18,6 +18,7 @@ from exitgate.labels import Sensitivity, Tag
 #: A larger area is compared by its whole columns, whose words are gathered once.
 _SMALL = 64
 _MOST_SWEEPS = 100
+_TIME_OF_DAY = re.compile(r"(?<=\A\d{4}-\d\d-\d\d)T.*")
 _WORD = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]+")
 #: A literal's token makes no known value, so hiding "4399" here hides it nowhere else.
 _AS_LITERAL = Tag(Sensitivity.PII, tokens.LITERAL)
@@ -41,7 +42,9 @@ class Content(NamedTuple):
     @property
     def key(self) -> str:
         """What it has in common with a copy in a pivot table, which knows dates as dates."""
-        return _rounded(self.text) if self.number and IS_NUMBER(self.text) else self.text
+        if not self.number:
+            return self.text
+        return _rounded(self.text) if IS_NUMBER(self.text) else _TIME_OF_DAY.sub("", self.text)
 
 
 #: What each hidden result held, and its new text.
