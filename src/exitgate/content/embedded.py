@@ -185,6 +185,8 @@ class Decoding:
     def _with_base64_words(self, text: str, view: Urls, spot: Spot, depth: int) -> _Opened:
         """The pieces of `view`, and after them what the base64 among its words says."""
         blobs, first = list(find_blobs(text)), len(view.texts)
+        if not blobs:
+            return _Opened(view.texts, view.spots, view.back)
         # The lines of a plain text are counted by its pieces, and these are none of them.
         place = "base64 in text" if spot.place == "text" else spot.place
         inside = spot._replace(place=place, cue="", role="text")

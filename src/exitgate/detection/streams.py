@@ -13,6 +13,7 @@ from exitgate.detection import lexicon
 from exitgate.detection.address_lines import SMALL_WORDS
 from exitgate.detection.names import PARTICLES
 from exitgate.detection.spans import Span
+from exitgate.detection.tables import BARS
 
 #: No rule looks further than this from a cue to a value, or from a value to its context.
 REACH = 200
@@ -20,7 +21,7 @@ _PIECE = re.compile(r"(?<![^\s\u3001\u3002\uff0c])[^\s\u3001\u3002\uff0c]++[\s\u
 _ORDINARY = re.compile(r"[(\"'“*]*([^\W\d_]+)(?:['’-][a-z]+)?[)\"'”*,.!?;\s\u3001\u3002\uff0c]+")
 _OPEN_KEY = re.compile(r"BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?![^\0]*?END [A-Z0-9 ]{7,40}-----)")
 _OPEN_MAILBOX = re.compile(r'["“](?<!\w.)\w(?:[^"”\n]|(?<=\\)"){0,66}(?:["”](?:@\S*)?)?\Z')
-_IN_A_ROW = re.compile(r"(?:[|│┃║\t]|[,;]\w|(?<![.!?:])  )[^\n]*\Z")  # a header is read whole
+_IN_A_ROW = re.compile(rf"(?:[{BARS}\t]|[,;]\w|(?<![.!?:])  )[^\n]*\Z")  # a header is read whole
 _JOINERS = PARTICLES | SMALL_WORDS | {"and", "or", "a", "i", "at", "dot", "ext", "x", "box"}
 _STREET = 48
 _NUMBERED = re.compile(r"\d [^.!?,\n]*$")

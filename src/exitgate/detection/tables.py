@@ -14,10 +14,10 @@ HEADER = "header"
 #: Where a table could be something else, only these are read: their cells have a shape to check.
 _NUMBERS = ("PHONE", "CARD", "ACCOUNT", "IBAN", "NATIONAL_ID", "DATE_OF_BIRTH")
 _WIDEST = 600
-_BARS = "|│┃║"
-_SIGNS = f"{_BARS}\t,;"
+BARS = "|│┃║"
+_SIGNS = f"{BARS}\t,;"
 _ENDS_A_CELL = re.compile(
-    rf'[\w .#()]{{0,16}}+["*]{{0,2}}+ {{0,40}}+(?:[{_BARS}\t]|[,;](?! ))|[\w ]{{0,12}}+"?\r?\n'
+    rf'[\w .#()]{{0,16}}+["*]{{0,2}}+ {{0,40}}+(?:[{BARS}\t]|[,;](?! ))|[\w ]{{0,12}}+"?\r?\n'
 )
 _TITLE = rf" *+(?:[^ {_SIGNS}]++ *+){{0,6}}+"  # more words are a sentence
 _TITLES = re.compile(rf"(?:{_TITLE}[{_SIGNS}])++{_TITLE}")
